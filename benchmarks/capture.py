@@ -19,8 +19,8 @@ from rkdiff.capture.live.children import NO_STREAMS
 from rkdiff.capture.live.gdb import open_gdb
 from rkdiff.capture.live.machines import convention_of, host_machine
 from rkdiff.capture.live.recording import Recording
-from rkdiff.limits import MIB
 from rkdiff.program.capture import capture_program
+from rkdiff.util.limits import MIB
 from rkdiff.virtual.device import VirtualNpu
 from tests.support import plans
 

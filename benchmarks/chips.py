@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.harness import Figure, Options, Unavailable
 from rkdiff.capture.vendor.environment import is_installed
 from rkdiff.capture.vendor.process import CompilerError
-from rkdiff.decode.family import schema_of
+from rkdiff.hardware.shipped_schemas import schema_of
 from tests.support.rockchip_sweep import CHIPS, random_shapes, readings
 
 

@@ -20,14 +20,15 @@ from rkdiff.capture.shipped import shipped_shapes
 from rkdiff.capture.vendor.compile import compile_shape
 from rkdiff.capture.vendor.environment import is_installed
 from rkdiff.cli.main import run
-from rkdiff.decode.family import register_state, schema_of
-from rkdiff.decode.words import WORD_BYTES, words_of
-from rkdiff.random_shapes import log_uniform, network_layers
+from rkdiff.decode.family import register_state
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import WORD_BYTES, words_of
 from rkdiff.report.listing import Listing
-from rkdiff.shape import Shape
 from rkdiff.sources import open_source
-from rkdiff.storage import save_trace
 from rkdiff.trace import Job, Task, Trace
+from rkdiff.trace.storage import save_trace
+from rkdiff.workload.random_shapes import log_uniform, network_layers
+from rkdiff.workload.shape import Shape
 from tests.support import linting
 
 # dump.py reads its words from the NPU's device. This gives it a file instead, and skips its first pass, a hex dump.

@@ -16,9 +16,9 @@ from rkdiff.compare.expectation import expectation_of
 from rkdiff.emit.generate import generate
 from rkdiff.errors import RkdiffError
 from rkdiff.layout.quantise import scales_of
-from rkdiff.random_shapes import log_uniform, network_layers
-from rkdiff.shape import Shape
 from rkdiff.trace import Trace
+from rkdiff.workload.random_shapes import log_uniform, network_layers
+from rkdiff.workload.shape import Shape
 from tests.support import emitting, executing
 
 _TIMES_FASTER = 20

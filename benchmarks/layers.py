@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.harness import Figure, Options, Unavailable
-from rkdiff.arrays import read_inputs
 from rkdiff.capture.vendor.environment import is_installed
 from rkdiff.decode.edit import Edit, with_edits
 from rkdiff.decode.family import register_state
 from rkdiff.decode.state import State
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.network.results import Layer, LayersReport
+from rkdiff.workload.inputs import read_inputs
 
 _HARMFUL = 0.05
 """A flipped bit counts when its layer stops, or when the layer's error grows by this share of the signal."""

@@ -22,7 +22,7 @@ _RUN_ALONE = """
 import sys
 from rkdiff.capture.rknn import read_rknn
 from rkdiff.execute.runner import run_trace
-from rkdiff.operands import noise
+from rkdiff.workload.operands import noise
 trace = read_rknn(open(sys.argv[1], "rb").read())
 run_trace(trace, inputs=[noise(tensor.shape, 0) for tensor in trace.tensors_of("input")])
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))

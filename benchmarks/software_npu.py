@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import Figure, Options, Unavailable
-from rkdiff import operands, random_shapes
 from rkdiff.capture.vendor.compile import Target, compile_shape
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.runner import prepare, run_trace
 from rkdiff.execute.session import Session
-from rkdiff.shape import Shape
 from rkdiff.trace import Trace
+from rkdiff.workload import operands, random_shapes
+from rkdiff.workload.shape import Shape
 from tests.support import executing, npu_bench
 
 _MOBILENET_SHAPES = 18

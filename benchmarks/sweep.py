@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import Figure, Options
-from rkdiff import random_shapes
 from rkdiff.capture.vendor.environment import DEFAULT_VERSION, python_of
+from rkdiff.workload import random_shapes
 
 
 def measure(options: Options) -> Iterator[Figure]:

@@ -16,7 +16,7 @@ from benchmarks.harness import median_seconds
 from rkdiff.emit.generate import generate
 from rkdiff.execute.drivers import open_board
 from rkdiff.execute.session import Session
-from rkdiff.shape import Shape
+from rkdiff.workload.shape import Shape
 trace = generate(Shape.parse("b1_c16_h8_w8_oc16_k3"))
 for device in (open_board(), None):
     with Session(trace, device) as session:

@@ -14,10 +14,10 @@ from unittest import mock
 import typer.main
 
 from fuzz.folders import files_of
-from rkdiff import limits
 from rkdiff.capture.formats import is_onnx
 from rkdiff.cli.main import build_app
 from rkdiff.errors import RkdiffError
+from rkdiff.util import limits
 
 STREAM_COMMANDS = (
     "decode {input}", "decode {input} --state", "decode {input} --emit", "decode {input} --json",
@@ -69,7 +69,7 @@ def fuzzing() -> Iterator[None]:
         redirect_stdout(nowhere),
         redirect_stderr(nowhere),
         mock.patch.multiple(limits, **_SMALL_LIMITS),
-        mock.patch("rkdiff.decode.rules_ng._MOST_PARTS", 10_000),
+        mock.patch("rkdiff.hardware.rules_ng._MOST_PARTS", 10_000),
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("error", RuntimeWarning)

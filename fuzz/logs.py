@@ -7,7 +7,7 @@ from fuzz.mutations import in_text
 from fuzz.samples import plain_trace, shared
 from rkdiff.diagnose.logs import explain_log
 from rkdiff.diagnose.placement.opening import log_placement
-from rkdiff.text import clean_text
+from rkdiff.util.text import clean_text
 from tests.support.logs import LAYER_TABLE, MESSAGES, TEFLON, overflow, submit
 
 _EXPLAIN = "explain {input}", "explain {input} --json", "explain {input} --model {other}"

@@ -9,13 +9,13 @@ from fuzz.bench import Bench
 from fuzz.mutations import number_near
 from fuzz.samples import compiled_ops, generated, plain_trace
 from rkdiff.capture.rknn import read_rknn
-from rkdiff.decode.family import schema_of
 from rkdiff.decode.rockchip import register_of
-from rkdiff.decode.words import words_of
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.runner import attempt_trace
-from rkdiff.storage import encode_trace, parse_trace
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import words_of
 from rkdiff.trace import Task
+from rkdiff.trace.storage import encode_trace, parse_trace
 
 _OPS = (
     "add", "mul per channel", "prelu", "sigmoid", "conv leaky relu", "deconv 2x2", "max pool", "padded average pool",

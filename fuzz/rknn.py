@@ -8,7 +8,7 @@ from fuzz.samples import SHAPES, compiled_ops, plain_trace, shared
 from rkdiff.capture.rknn import read_rknn
 from rkdiff.capture.vendor.compile import build_shape
 from rkdiff.capture.vendor.environment import is_installed
-from rkdiff.shape import Shape
+from rkdiff.workload.shape import Shape
 from tests.support.containers import rknn_model
 
 mutate = in_place

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from rkdiff.capture.vendor.environment import is_installed
 from rkdiff.emit.generate import generate
-from rkdiff.shape import Shape
-from rkdiff.storage import encode_trace
 from rkdiff.trace import Trace
+from rkdiff.trace.storage import encode_trace
+from rkdiff.workload.shape import Shape
 
 SHAPES = (
     "c16_h5_w5_oc16_k3", "c3_h6_w7_oc8_k3_s2_p1_bias_relu", "c32_h4_w4_oc32_wic1_k3_psame", "b2_c8_h4_w4_oc4_k1",

@@ -8,8 +8,8 @@ from fuzz.bench import Bench
 from fuzz.folders import packed_folder
 from fuzz.mutations import in_text
 from fuzz.samples import plain_trace, shared
-from rkdiff import places
-from rkdiff.decode.rules_ng import parse_schema
+from rkdiff.hardware.rules_ng import parse_schema
+from rkdiff.util import paths
 
 _COMMANDS = (
     "decode {other} --schema {input}", "decode {other} --schema {input} --state --html {page}",
@@ -44,7 +44,7 @@ _OTHER_CHIPS = {b"NPU_SET_": "mesa/ethosu-conv", b"NN_": "mesa/etnaviv-conv"}
 
 def seeds() -> Iterator[bytes]:
     yield _EVERY_FEATURE
-    for path in (*sorted(places.shipped("schemas").glob("*.xml")), *shared("registers/*.xml")):
+    for path in (*sorted(paths.shipped("schemas").glob("*.xml")), *shared("registers/*.xml")):
         yield re.sub(rb'(?s)<doc>.*?</doc>| brief="[^"]*"|<!--.*?-->', b"", path.read_bytes())
 
 

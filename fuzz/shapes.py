@@ -10,10 +10,10 @@ from fuzz.mutations import in_text, in_tree
 from fuzz.samples import SHAPES, shared
 from rkdiff.errors import RkdiffError
 from rkdiff.layout.quantise import read_scales
-from rkdiff.shape import Shape, looks_like_shape
 from rkdiff.sweep.baseline import parse_baseline, regressions
 from rkdiff.sweep.rows import failed_row
 from rkdiff.sweep.shape_list import parse_shapes
+from rkdiff.workload.shape import Shape, looks_like_shape
 
 _WITH_SHAPE = "lint open:{}", "run open:{}", "lint open:{} --cores 3", "explain DATA_BANK --shape {}"
 _WITH_SCALES = "run open:c8_h3_w3_oc2_k1_bias_int8 --scales {input}", "lint open:c1_h3_w3_oc1_k1_int8 --scales {input}"

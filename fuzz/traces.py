@@ -14,8 +14,8 @@ from fuzz.samples import compiled_ops, generated, plain_trace, shared
 from rkdiff.capture.rknn import read_rknn
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.sources import open_source
-from rkdiff.storage import encode_trace, parse_trace
 from rkdiff.trace import Failure, Origin, Patch, Trace
+from rkdiff.trace.storage import encode_trace, parse_trace
 
 
 def seeds() -> Iterator[bytes]:

@@ -11,20 +11,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff import operands, storage
 from rkdiff.compare.diff import SOFTWARE_BENCH, Diff, diff_traces
 from rkdiff.compare.expectation import expectation_of
 from rkdiff.compare.runs import run_in_order
 from rkdiff.compare.trial import lint_only, why_not_executable
 from rkdiff.decode.edit import Edit, with_edits
-from rkdiff.decode.family import chip_named, register_state, schema_of
-from rkdiff.decode.lint import LINTED_CHIP
+from rkdiff.decode.family import register_state
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.chip import chip_named
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.linter import LINTED_CHIP
 from rkdiff.report.diff_data import diff_json
 from rkdiff.report.diff_html import write_diff
-from rkdiff.shape import Shape
 from rkdiff.sources import SourceOptions, open_source
-from rkdiff.trace import Trace
+from rkdiff.trace import Trace, storage
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 
 __all__ = ["RkdiffError", "Shape", "Trace"]
 

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 
 from rkdiff.capture import formats
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
-from rkdiff.impostors import refuse_impostor
+from rkdiff.hardware.chip import DEFAULT_CHIP
 from rkdiff.layout.quantise import Scales, read_scales, scales_of
-from rkdiff.shape import Shape, looks_like_shape
-from rkdiff.trace import DEFAULT_CHIP, Trace
+from rkdiff.trace import Trace
+from rkdiff.util.downloads import reject_failed_download
+from rkdiff.util.files import naming, read_bytes
+from rkdiff.workload.shape import Shape, looks_like_shape
 
 if TYPE_CHECKING:
     from rkdiff.capture.vendor.compile import Sample, Target
@@ -106,8 +107,8 @@ def _check_scales_apply(shape: Shape, options: SourceOptions) -> None:
 def _generated(shape: Shape, options: SourceOptions) -> Trace:
     from rkdiff.emit.generate import generate
 
-    if options.chip not in (None, DEFAULT_CHIP):
-        raise RkdiffError(f"the open generator is for the {DEFAULT_CHIP}, not the {options.chip}")
+    if options.chip not in (None, DEFAULT_CHIP.name):
+        raise RkdiffError(f"the open generator is for the {DEFAULT_CHIP.name}, not the {options.chip}")
     _check_scales_apply(shape, options)
     scales = read_scales(options.scales) if options.scales else None
     return _with_weight_scales(generate(shape, options.seed, options.cores or 1, scales), scales)
@@ -117,7 +118,7 @@ def _vendor_shape(shape: Shape, version: str | None, options: SourceOptions) -> 
     from rkdiff.capture.shipped import shipped_trace
 
     _check_scales_apply(shape, options)
-    if shipped := shipped_trace(shape, options.seed, options.chip or DEFAULT_CHIP, version):
+    if shipped := shipped_trace(shape, options.seed, options.chip or DEFAULT_CHIP.name, version):
         return shipped
     from rkdiff.capture.vendor.compile import compile_shape
 
@@ -145,7 +146,7 @@ def _from_path(path: Path, version: str | None, options: SourceOptions, for_vend
     if path.is_dir():
         return formats.read_folder(path, options.chip)
     content = read_bytes(path)
-    refuse_impostor(content)
+    reject_failed_download(content)
     if formats.is_onnx(content):
         from rkdiff.capture.vendor.compile import compile_model
 
@@ -171,4 +172,4 @@ def _compiled_tflite(content: bytes, target: Target) -> Trace:
 def _target(version: str | None, options: SourceOptions) -> Target:
     from rkdiff.capture.vendor.compile import DEFAULT_TARGET, Target
 
-    return Target(options.chip or DEFAULT_CHIP, DEFAULT_TARGET.version if version is None else version)
+    return Target(options.chip or DEFAULT_CHIP.name, DEFAULT_TARGET.version if version is None else version)

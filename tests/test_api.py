@@ -1,3 +1,5 @@
+import pkgutil
+
 import numpy as np
 import pytest
 
@@ -35,3 +37,7 @@ def test_run_takes_and_gives_logical_arrays():
 def test_misuse_is_an_rkdiff_error(call, cause):
     with pytest.raises(rkdiff.RkdiffError, match=cause):
         call()
+
+
+def test_no_subpackage_hides_a_public_name():
+    assert {module.name for module in pkgutil.iter_modules(rkdiff.__path__)} & set(rkdiff.__all__) == set()

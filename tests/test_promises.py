@@ -13,8 +13,8 @@ import typer
 
 import rkdiff as package
 from rkdiff.cli.main import build_app
-from rkdiff.storage import parse_trace
 from rkdiff.trace import Buffer, Failure, Job, Op, Origin, Patch, Relocation, Task, Tensor, Trace
+from rkdiff.trace.storage import parse_trace
 from tests.support import faults
 
 HERE = Path(__file__).parent

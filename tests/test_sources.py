@@ -4,9 +4,9 @@ import pytest
 
 from rkdiff.capture import shipped
 from rkdiff.capture.vendor.compile import compile_shape
-from rkdiff.places import shipped as shipped_folder
-from rkdiff.shape import Shape
 from rkdiff.sources import SourceOptions, open_source
+from rkdiff.util.paths import shipped as shipped_folder
+from rkdiff.workload.shape import Shape
 
 
 @pytest.mark.parametrize(

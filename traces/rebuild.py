@@ -8,8 +8,8 @@ import sys
 from rkdiff.capture import shipped
 from rkdiff.capture.vendor.compile import Target, compile_shape
 from rkdiff.errors import RkdiffError
-from rkdiff.shape import Shape
-from rkdiff.storage import save_trace
+from rkdiff.trace.storage import save_trace
+from rkdiff.workload.shape import Shape
 
 
 def main(names: list[str]) -> None:

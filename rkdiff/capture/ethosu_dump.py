@@ -7,10 +7,10 @@ from pathlib import Path
 from rkdiff.capture.ethosu_stream import CHIPS, STREAM_BYTES, check_chip, split_tasks
 from rkdiff.decode.ethosu import region_name
 from rkdiff.decode.ethosu_commands import split_commands
-from rkdiff.decode.family import schema_of
-from rkdiff.files import naming, read_bytes
-from rkdiff.impostors import refuse_impostor
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Buffer, Job, Origin, Patch, Trace
+from rkdiff.util.downloads import reject_failed_download
+from rkdiff.util.files import naming, read_bytes
 
 _CONSTANTS, _FEATURES = region_name(0, 0), region_name(0, 1)
 _, _U65, _U85 = CHIPS
@@ -24,7 +24,7 @@ def read_folder(path: Path, chip: str | None = None) -> Trace:
     check_chip(chip, CHIPS)
     with naming(_file(path, "cmdstream").name):
         stream = read_bytes(_file(path, "cmdstream"), STREAM_BYTES)
-        refuse_impostor(stream)
+        reject_failed_download(stream)
         found = chip or _chip_of(stream)
         tasks = split_tasks(stream, found)
     constants, before, after = (_optional(_file(path, name)) for name in ("coefs", "io-before", "io-after"))

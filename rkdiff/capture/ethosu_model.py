@@ -6,16 +6,16 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rkdiff import limits
 from rkdiff.capture.bounds import span
 from rkdiff.capture.ethosu_stream import MAGICS, STREAM_BYTES, check_chip, split_tasks, unwrap
 from rkdiff.capture.flatbuffer import DamagedError
 from rkdiff.capture.pte import is_pte, read_pte
 from rkdiff.capture.tflite import TfliteTensor, is_tflite, read_tflite
 from rkdiff.decode.ethosu import region_name
-from rkdiff.decode.family import NEUTRON_REFUSAL
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.chip import NEUTRON_REFUSAL
 from rkdiff.trace import Buffer, Job, Op, Origin, Trace
+from rkdiff.util import limits
 
 _CUSTOM_OP, _BACKEND = "ethos-u", "EthosUBackend"
 _BLOCK = struct.Struct("<16sI12x")

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkdiff import limits
 from rkdiff.capture.bounds import span
 from rkdiff.capture.flatbuffer import DamagedError
 from rkdiff.decode.ethosu_commands import WORD_BYTES, register_of, split_commands, starts_operation
-from rkdiff.decode.family import schema_of
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Task
+from rkdiff.util import limits
 
 MAGICS = (b"COP1", b"COP2")
 CHIPS = ("ethos-u55", "ethos-u65", "ethos-u85")

@@ -12,9 +12,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from rkdiff import limits
 from rkdiff.capture.flatbuffer import DamagedError
-from rkdiff.decode.family import schema_of
 from rkdiff.decode.vivante_commands import (
     CHIP,
     COMMAND_ALIGNMENT,
@@ -27,9 +25,11 @@ from rkdiff.decode.vivante_commands import (
     register_of,
 )
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
-from rkdiff.impostors import refuse_impostor
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Buffer, Job, Origin, Patch, Relocation, Task, Trace
+from rkdiff.util import limits
+from rkdiff.util.downloads import reject_failed_download
+from rkdiff.util.files import naming, read_bytes
 
 _NAME = re.compile(r"mesa-(cmd|nn|tp|compressed|lut|input|output)-(\d{3,9})-(\d{3,9})\.bin", re.ASCII)
 _STREAM_KINDS = {"cmd", "nn", "tp"}
@@ -79,7 +79,7 @@ def _operations(folder: Path) -> dict[int, Files]:
 def _descriptor(path: Path, block: str) -> Buffer:
     with naming(path.name):
         content, size = read_bytes(path), descriptor_bytes(block)
-        refuse_impostor(content)
+        reject_failed_download(content)
         if len(content) < size:
             raise DamagedError(f"{block} descriptors have {size} bytes, and this has {len(content)}")
     return Buffer(path.stem.removeprefix("mesa-"), "descriptors", size, content[:size])
@@ -122,7 +122,7 @@ def _tasks(files: Files, block: str, descriptors: list[str]) -> tuple[Task, ...]
         return tuple(Task(load_state(start, 0), (Relocation(WORD_BYTES, name),)) for name in descriptors)
     with naming(files["cmd"][0].name):
         stream = read_bytes(files["cmd"][0], _MOST_COMMAND_BYTES)
-        refuse_impostor(stream)
+        reject_failed_download(stream)
         return _split(stream, block, descriptors)
 
 

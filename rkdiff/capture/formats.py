@@ -7,10 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from rkdiff import storage
 from rkdiff.capture import rknn
 from rkdiff.errors import RkdiffError
-from rkdiff.trace import Trace
+from rkdiff.trace import Trace, storage
 
 # Modules of this package, tried in order; those that accept the most come last.
 FILE_READERS: tuple[str, ...] = (

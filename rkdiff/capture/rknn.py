@@ -7,13 +7,13 @@ import struct
 from dataclasses import replace
 from enum import IntEnum
 
-from rkdiff import limits
 from rkdiff.capture import bson
 from rkdiff.capture.flatbuffer import DamagedError, Table
 from rkdiff.capture.rknn_tasks import read_jobs
 from rkdiff.errors import RkdiffError
-from rkdiff.soundness import check_trace
 from rkdiff.trace import Buffer, Op, Origin, Tensor, Trace
+from rkdiff.trace.validation import check_trace
+from rkdiff.util import limits
 
 MAGIC = b"RKNN"
 ENCRYPTED_MAGIC = b"CYPTRKNN"

@@ -6,10 +6,10 @@ from bisect import bisect_left
 
 import numpy as np
 
-from rkdiff import limits
 from rkdiff.capture.flatbuffer import DamagedError, Table
-from rkdiff.decode.words import CLOSING_WORDS, WORD_BYTES
+from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES
 from rkdiff.trace import Job, Relocation, Task
+from rkdiff.util import limits
 
 _RELOCATIONS, _SECTION_STARTS = 7, 10
 _RELOCATION_TENSOR, _RELOCATION_PLACES = 0, 1

@@ -6,22 +6,22 @@ import hashlib
 from dataclasses import replace
 from pathlib import Path
 
-from rkdiff import places
-from rkdiff.files import naming, read_bytes
 from rkdiff.layout.weights import packed_seeded_weights
-from rkdiff.shape import Shape
-from rkdiff.storage import parse_trace
 from rkdiff.trace import Buffer, Trace
+from rkdiff.trace.storage import parse_trace
+from rkdiff.util import paths
+from rkdiff.util.files import naming, read_bytes
+from rkdiff.workload.shape import Shape
 
 SUFFIX = ".rktrace"
 
 
 def path_of(shape: Shape) -> Path:
-    return places.shipped("traces") / f"{shape}{SUFFIX}"
+    return paths.shipped("traces") / f"{shape}{SUFFIX}"
 
 
 def shipped_shapes() -> list[Shape]:
-    return [Shape.parse(path.stem) for path in sorted(places.shipped("traces").glob(f"*{SUFFIX}"))]
+    return [Shape.parse(path.stem) for path in sorted(paths.shipped("traces").glob(f"*{SUFFIX}"))]
 
 
 def without_weights(trace: Trace) -> Trace:

@@ -9,11 +9,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rkdiff import limits
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import WORD_BYTES, Words, words_of
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import WORD_BYTES, Words, words_of
 from rkdiff.kernel.submission import InvalidSubmitError, Submission, TaskSpan
 from rkdiff.trace import Job, Relocation, Task
+from rkdiff.util import limits
 
 _LINK = "PC_BASE_ADDRESS.PC_SOURCE_ADDR"
 _LINK_AMOUNT = "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT"

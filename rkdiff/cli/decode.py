@@ -9,21 +9,22 @@ from typing import Annotated
 import typer
 
 from rkdiff.cli.options import Chip, Cores, Html, Json, Scales, SchemaFile, Seed
-from rkdiff.decode.family import register_state, schema_of
+from rkdiff.decode.family import register_state
 from rkdiff.decode.listing_tables import tasks_json
 from rkdiff.decode.lookup import fields_named
-from rkdiff.decode.rules_ng import read_schema
-from rkdiff.decode.schema import Field, Schema
 from rkdiff.decode.state import State
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming
-from rkdiff.phrases import counted
+from rkdiff.hardware.rules_ng import read_schema
+from rkdiff.hardware.schema import Field, Schema
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.report.console import print_json, tell
 from rkdiff.report.html import write_page
 from rkdiff.report.listing import Listing
 from rkdiff.report.state_page import Table, state_table
 from rkdiff.sources import SourceOptions, open_source
 from rkdiff.trace import Trace
+from rkdiff.util.files import naming
+from rkdiff.util.phrases import counted
 
 _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
 

@@ -10,8 +10,8 @@ from rkdiff.cli import options
 from rkdiff.cli.bench import open_bench
 from rkdiff.cli.program import Program
 from rkdiff.compare.diff import Diff, diff_traces
-from rkdiff.decode.rules_ng import read_schema
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.rules_ng import read_schema
 from rkdiff.report.console import print_json, tell
 from rkdiff.sources import SourceOptions, open_source, sources_for_diff
 

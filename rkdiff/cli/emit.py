@@ -12,13 +12,13 @@ from rkdiff.emit import export
 from rkdiff.emit.generate import generate
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.loader import loaded_trace
-from rkdiff.files import write_atomically
 from rkdiff.layout.quantise import read_scales
-from rkdiff.phrases import counted
 from rkdiff.report.console import tell
-from rkdiff.shape import Shape
-from rkdiff.storage import encode_trace
 from rkdiff.trace import Trace
+from rkdiff.trace.storage import encode_trace
+from rkdiff.util.files import write_atomically
+from rkdiff.util.phrases import counted
+from rkdiff.workload.shape import Shape
 
 
 class Format(str, Enum):

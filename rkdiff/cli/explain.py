@@ -8,25 +8,27 @@ from typing import Annotated, Any
 
 import typer
 
-from rkdiff import limits
 from rkdiff.capture.dumps import emit_listing, hex_list
 from rkdiff.capture.dumps.dump import rockchip, words_from
 from rkdiff.capture.dumps.tasks import is_command
 from rkdiff.cli.options import Chip, Cores, Json, Scales, SchemaFile, Seed
-from rkdiff.decode.family import family_of, schema_of
+from rkdiff.decode.family import family_of
 from rkdiff.decode.lookup import fields_named, find_fields, find_registers, unknown_name
-from rkdiff.decode.rules_ng import read_schema
-from rkdiff.decode.schema import Schema
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
-from rkdiff.impostors import refuse_impostor
-from rkdiff.phrases import numbered
+from rkdiff.hardware.chip import DEFAULT_CHIP
+from rkdiff.hardware.rules_ng import read_schema
+from rkdiff.hardware.schema import Schema
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.report import meanings
 from rkdiff.report.console import console, print_json
 from rkdiff.report.prose import print_paragraph
-from rkdiff.shape import Shape
-from rkdiff.text import clean_text
-from rkdiff.trace import DEFAULT_CHIP, Job, Origin, Task, Trace
+from rkdiff.trace import Job, Origin, Task, Trace
+from rkdiff.util import limits
+from rkdiff.util.downloads import reject_failed_download
+from rkdiff.util.files import naming, read_bytes
+from rkdiff.util.phrases import numbered
+from rkdiff.util.text import clean_text
+from rkdiff.workload.shape import Shape
 
 _WORD = re.compile(r"(?:0x)?([0-9a-f]{9,16}|0+)(?:u?ll?)?,?", re.IGNORECASE)
 _FILE_LIKE = re.compile(r"\S*/\S*|\S+\.(?:log|txt|out|err)")
@@ -57,12 +59,12 @@ def command(
       rkdiff explain DATA_BANK --shape b1_c3_h224_w224_oc32_wic3_k3x3_g1
       rkdiff explain 0x02010000001b1040
     """
-    chip, typed = chip or DEFAULT_CHIP, subject.strip()
+    chip, typed = chip or DEFAULT_CHIP.name, subject.strip()
     is_file = subject == "-" or os.path.exists(subject) or bool(_FILE_LIKE.fullmatch(subject))
     words = b"" if is_file else _words(typed)
     is_log = is_file or (not words and len(typed.split()) > 1)
-    if shape and (is_log or words or chip != DEFAULT_CHIP):
-        raise RkdiffError(f"--shape goes with the name of a field or register of the {DEFAULT_CHIP}")
+    if shape and (is_log or words or chip != DEFAULT_CHIP.name):
+        raise RkdiffError(f"--shape goes with the name of a field or register of the {DEFAULT_CHIP.name}")
     if model and not is_log:
         raise RkdiffError("--model goes with a log")
     if is_log:
@@ -80,7 +82,7 @@ def _words(typed: str) -> bytes:
     if alone := _WORD.fullmatch(typed):
         numbers = [int(alone[1], 16)]
     elif emit_listing.recognises(typed) and not hex_list.recognises(typed):
-        return emit_listing.statement_words(typed, schema_of(DEFAULT_CHIP)).tobytes()
+        return emit_listing.statement_words(typed, schema_of(DEFAULT_CHIP.name)).tobytes()
     else:
         # Messages hold long numbers too, so beside other text only a word with a known target counts.
         numbers = hex_list.numbers_in(typed)
@@ -141,8 +143,8 @@ def _print_reasons(shape: Shape, reasons: list[dict[str, Any]]) -> None:
 
 
 def _is_stream_or_model(content: bytes) -> bool:
-    from rkdiff import storage
     from rkdiff.capture import formats, pte, rknn, tflite
+    from rkdiff.trace import storage
 
     return any(
         recognises(content)
@@ -159,7 +161,7 @@ def _explain_log(subject: str, is_file: bool, model: str | None, as_json: bool) 
     if is_file:
         with naming(subject):
             content = read_bytes(Path("/dev/stdin" if subject == "-" else subject), limits.TEXT_BYTES)
-            refuse_impostor(content)
+            reject_failed_download(content)
             if _is_stream_or_model(content):
                 raise RkdiffError("this is a model or a trace, not a log; `rkdiff inspect` and `rkdiff decode` read it")
     report = explain_log(clean_text(content), open_source(model, SourceOptions(all_schedules=True)) if model else None)

@@ -9,8 +9,8 @@ import typer
 from rkdiff.cli.network_options import Model, with_network_options
 from rkdiff.cli.options import Html, Json, writable
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming
 from rkdiff.report.console import print_json, progress
+from rkdiff.util.files import naming
 
 if TYPE_CHECKING:
     from rkdiff.network.opening import Choices
@@ -44,7 +44,7 @@ def command(
     from rkdiff.network.opening import open_comparison
     from rkdiff.report.layers import print_layers
     from rkdiff.report.layers_page import write_layers_page
-    from rkdiff.storage import save_trace
+    from rkdiff.trace.storage import save_trace
 
     with open_comparison(model, choices) as comparison, progress() as bar:
         task = bar.add_task("layers", total=None)

@@ -5,15 +5,15 @@ from typing import Annotated
 import typer
 
 from rkdiff.cli.options import Chip, Cores, Html, Json, Scales, Seed
-from rkdiff.decode.lint import LINTED_CHIP, lint
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.loader import loaded_trace
-from rkdiff.files import naming
-from rkdiff.phrases import counted
+from rkdiff.linter import LINTED_CHIP, lint
 from rkdiff.report.console import console, print_json
 from rkdiff.report.findings import CAVEAT, print_findings, tally, write_findings
 from rkdiff.report.prose import print_paragraph
 from rkdiff.sources import SourceOptions, open_source
+from rkdiff.util.files import naming
+from rkdiff.util.phrases import counted
 
 
 def command(

@@ -54,8 +54,8 @@ def _choices(
         float, _option("--timeout", "SECONDS", "For one run of a delegate or of a command.", min=0.001, max=1e6)
     ] = 120,
 ) -> "Choices":
-    from rkdiff.arrays import Pixels
     from rkdiff.network.opening import Choices
+    from rkdiff.workload.inputs import Pixels
 
     if unpaired := [text for text in delegate_option or () if "=" not in text]:
         raise RkdiffError(f"--delegate-option takes KEY=VALUE, not {unpaired[0]!r}")

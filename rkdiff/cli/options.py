@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from rkdiff.decode.family import chip_named
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.chip import chip_named
 
 JOB_SECONDS = 6.0
 _PAGE_START = b"<!doctype html"

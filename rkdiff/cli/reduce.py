@@ -9,8 +9,8 @@ import typer
 from rkdiff.cli.network_options import Model, with_network_options
 from rkdiff.cli.options import Json, writable
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, write_atomically
 from rkdiff.report.console import print_json, tell
+from rkdiff.util.files import naming, write_atomically
 
 if TYPE_CHECKING:
     from rkdiff.network.opening import Choices
@@ -50,11 +50,11 @@ def command(
       rkdiff reduce model.tflite --delegate libteflon.so
       rkdiff reduce model.onnx --match "failed to submit" -- ./try.sh {}
     """
-    from rkdiff.arrays import write_arrays
     from rkdiff.network.checks import Check, Command, built_in
     from rkdiff.network.opening import open_comparison
     from rkdiff.network.reduce import reduce_model
     from rkdiff.report.reduction import print_reduction
+    from rkdiff.workload.inputs import write_arrays
 
     if match is not None and not check_command:
         raise RkdiffError("--match needs a command after --")

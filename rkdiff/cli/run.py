@@ -7,18 +7,18 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from rkdiff import arrays
 from rkdiff.cli import options
 from rkdiff.cli.bench import open_bench
 from rkdiff.compare.expectation import Expectation, expectation_of
 from rkdiff.compare.runs import Run, run_in_order, unrepeatable
 from rkdiff.compare.trial import Outcome, why_not_executable
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, write_atomically
 from rkdiff.report.console import print_json, progress
 from rkdiff.report.runs import print_runs, runs_json
 from rkdiff.sources import SourceOptions, model_behind, open_source
 from rkdiff.trace import Trace
+from rkdiff.util.files import naming, write_atomically
+from rkdiff.workload import inputs
 
 
 def command(
@@ -83,8 +83,8 @@ def _expectation(source: str, trace: Trace, given: list[str], seed: int) -> Expe
         if given:
             raise RkdiffError(f"{source}: --input cannot be used: {reason}")
         return None
-    specs = [arrays.InputSpec(tensor.name, tensor.shape) for tensor in trace.tensors_of("input")]
-    fed = arrays.read_inputs(specs, given, seed) if given else {}
+    specs = [inputs.InputSpec(tensor.name, tensor.shape) for tensor in trace.tensors_of("input")]
+    fed = inputs.read_inputs(specs, given, seed) if given else {}
     with naming(source):
         expectation = expectation_of(trace, seed, [fed[spec.name] for spec in specs] if given else ())
         if model := model_behind(source):
@@ -101,7 +101,7 @@ def _write_output(path: Path, outcome: Outcome) -> None:
     if not results:
         raise RkdiffError(f"{path}: not written: the source does not say how its output lies in memory")
     if path.suffix == ".npz" or len(results) > 1:
-        arrays.write_arrays(path, results)
+        inputs.write_arrays(path, results)
     else:
         content = io.BytesIO()
         np.save(content, next(iter(results.values())))

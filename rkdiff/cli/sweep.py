@@ -9,14 +9,12 @@ from typing import Annotated
 
 import typer
 
-from rkdiff import random_shapes
 from rkdiff.cli import options
-from rkdiff.decode.family import schema_of
 from rkdiff.decode.lookup import fields_named
 from rkdiff.errors import RkdiffError
-from rkdiff.files import write_atomically
+from rkdiff.hardware.chip import DEFAULT_CHIP
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.report.console import print_json, progress, tell
-from rkdiff.shape import Shape, looks_like_shape
 from rkdiff.sources import SourceOptions
 from rkdiff.sweep.baseline import read_baseline, regressions
 from rkdiff.sweep.journal import Journal
@@ -24,7 +22,9 @@ from rkdiff.sweep.preflight import check_plan, workers_for
 from rkdiff.sweep.rows import Plan, Row
 from rkdiff.sweep.shape_list import read_shapes
 from rkdiff.sweep.workers import rows_of
-from rkdiff.trace import DEFAULT_CHIP
+from rkdiff.util.files import write_atomically
+from rkdiff.workload import random_shapes
+from rkdiff.workload.shape import Shape, looks_like_shape
 
 SETTINGS = {"cls": options.WithProgram}
 
@@ -91,7 +91,7 @@ def command(
     if bool(export) != bool(fields) and not (fields and as_json):
         raise RkdiffError("--field and --export go together")
     shapes = _shapes(shapes_file, count, population, seed, int8)
-    schema = schema_of(chip or DEFAULT_CHIP)
+    schema = schema_of(chip or DEFAULT_CHIP.name)
     exported = tuple(field.full_name for name in fields or () for field in fields_named(schema.registers, name))
     plan = Plan(
         SourceOptions(seed, cores, chip), tuple(toolkits or ()), tuple(context.obj), virtual, timeout, run, exported

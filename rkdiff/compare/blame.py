@@ -15,8 +15,8 @@ from rkdiff.compare.repairs import first_wrong_task, repairs_for
 from rkdiff.compare.streams import Comparison, compare_streams
 from rkdiff.compare.trial import RIGHT, WRONG, Bench, Outcome
 from rkdiff.execute.loader import loaded_trace
-from rkdiff.search import smallest_failing
 from rkdiff.trace import Trace
+from rkdiff.util.ddmin import smallest_failing
 
 _SHARE_LEFT_WRONG = 0.95
 

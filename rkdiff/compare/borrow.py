@@ -10,7 +10,7 @@ import numpy as np
 from rkdiff.compare.buffers import partner_buffers
 from rkdiff.compare.side import Side
 from rkdiff.compare.streams import Comparison, first_line_stride
-from rkdiff.decode.words import ATOM_BYTES, WORD_BYTES, words_of
+from rkdiff.hardware.words import ATOM_BYTES, WORD_BYTES, words_of
 from rkdiff.trace import Buffer, Job, Relocation, Task, Tensor, Trace
 
 _READS, _WRITES = "CNA_FEATURE_DATA_ADDR", "DPU_DST_BASE_ADDR"

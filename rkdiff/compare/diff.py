@@ -24,9 +24,9 @@ from rkdiff.compare.trial import (
     lint_only,
     why_not_executable,
 )
-from rkdiff.decode.schema import Schema
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import CHIP
+from rkdiff.hardware.schema import Schema
 from rkdiff.trace import Trace
 
 SOFTWARE_BENCH = Bench()

@@ -11,8 +11,8 @@ import numpy as np
 from rkdiff.compare.align import Group
 from rkdiff.compare.results import Remark
 from rkdiff.compare.side import Side
-from rkdiff.decode.words import WORD, words_of
-from rkdiff.phrases import counted, numbered
+from rkdiff.hardware.words import WORD, words_of
+from rkdiff.util.phrases import counted, numbered
 
 _TABLE_PORT = "DPU_LUT_ACCESS_DATA"
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff import operands
-from rkdiff.compare.numbers import STEPS_ALLOWED
 from rkdiff.execute.reference import reference
 from rkdiff.execute.runner import Output
-from rkdiff.shape import Shape
+from rkdiff.numerics.numbers import STEPS_ALLOWED
 from rkdiff.trace import Tensor, Trace
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 
 Arrays = Sequence[NDArray[Any]]
 CPU_REFERENCE = "the CPU reference"

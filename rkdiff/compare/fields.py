@@ -13,8 +13,8 @@ from rkdiff.compare.assembly import CORNER
 from rkdiff.compare.results import Agreement, Difference, Variant
 from rkdiff.compare.side import Side
 from rkdiff.compare.tiling import follows_tiling
-from rkdiff.decode.schema import Field, Register
 from rkdiff.decode.state import NO_BUFFER
+from rkdiff.hardware.schema import Field, Register
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.int64]

@@ -11,8 +11,8 @@ from rkdiff.compare.expectation import Expectation
 from rkdiff.compare.results import BufferComparison
 from rkdiff.execute import values
 from rkdiff.layout import features
-from rkdiff.operands import Floats
 from rkdiff.trace import Trace
+from rkdiff.workload.operands import Floats
 
 
 class OwnInput(NamedTuple):

@@ -10,9 +10,9 @@ from rkdiff.compare.results import BREAKS, NO_EFFECT, RANKS, RISKY, UNTESTED, Di
 from rkdiff.compare.side import Side
 from rkdiff.compare.streams import Comparison
 from rkdiff.compare.trial import RIGHT, Outcome
-from rkdiff.decode.lint import Finding
-from rkdiff.decode.schema import Field
 from rkdiff.execute.device import BOARD
+from rkdiff.hardware.schema import Field
+from rkdiff.linter import Finding
 
 _UNSEEN = "It has no part in the arithmetic, so the software NPU cannot show its effect. Only a board can."
 _FROM_SCALES = "This follows from the int8 scales, and so from the data, of which the program has its own."

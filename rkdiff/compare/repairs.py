@@ -9,13 +9,13 @@ import numpy as np
 from rkdiff.compare import assembly
 from rkdiff.compare.changes import Change, changes_between
 from rkdiff.compare.fields import Numbers
-from rkdiff.compare.patterns import window
 from rkdiff.compare.side import Side
 from rkdiff.compare.streams import Comparison
 from rkdiff.compare.trial import Outcome
 from rkdiff.decode.edit import Edit
 from rkdiff.decode.state import State
-from rkdiff.decode.words import ATOM_BYTES
+from rkdiff.hardware.words import ATOM_BYTES
+from rkdiff.numerics.patterns import window
 
 _OUTPUT = "DPU_DST_BASE_ADDR.DST_BASE_ADDR"
 _WEIGHTS = "CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0"

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rkdiff.compare.numbers import Numbers, check_numbers
 from rkdiff.compare.trial import Bench, Outcome
 from rkdiff.decode.family import register_state
 from rkdiff.execute.device import BOARD, CHIP, ExecutionError, UnsupportedModeError
 from rkdiff.execute.session import Session
+from rkdiff.numerics.numbers import Numbers, check_numbers
 from rkdiff.trace import Trace
 
 _FEWEST_BYTES = 32

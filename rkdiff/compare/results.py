@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rkdiff.decode.schema import Field, Register
+from rkdiff.hardware.schema import Field, Register
 
 BREAKS, RISKY, NO_EFFECT, UNTESTED = "breaks the result", "risky on hardware", "no effect seen", "not tested"
 RANKS = (BREAKS, RISKY, UNTESTED, NO_EFFECT)

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from rkdiff.compare.assembly import extent_of
 from rkdiff.compare.side import Side
-from rkdiff.phrases import counted
 from rkdiff.trace import Trace
+from rkdiff.util.phrases import counted
 
 
 def first_round(trace: Trace, other: Trace) -> Trace:

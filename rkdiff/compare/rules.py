@@ -8,8 +8,8 @@ from dataclasses import replace
 from rkdiff.compare.results import Difference
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import CHIP
-from rkdiff.shape import Shape
 from rkdiff.trace import Trace
+from rkdiff.workload.shape import Shape
 
 
 def with_rules(differences: list[Difference], traces: Sequence[Trace]) -> list[Difference]:

@@ -11,8 +11,8 @@ from rkdiff.compare.replay import holds_data, replay
 from rkdiff.compare.trial import NOT_RUN, Bench, Outcome, why_not_executable
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.software import SoftwareNpu
-from rkdiff.phrases import numbered
 from rkdiff.trace import Trace
+from rkdiff.util.phrases import numbered
 
 
 @dataclass(frozen=True, eq=False)

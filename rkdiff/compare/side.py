@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkdiff.compare import assembly
-from rkdiff.decode.family import Regions, chip_named, family_of, register_state
-from rkdiff.decode.schema import Schema
+from rkdiff.decode.family import Regions, family_of, register_state
+from rkdiff.hardware.chip import chip_named
+from rkdiff.hardware.schema import Schema
 from rkdiff.trace import Trace
 
 _LINK = "PC_BASE_ADDRESS.PC_SOURCE_ADDR"

@@ -14,11 +14,12 @@ from rkdiff.compare.fields import compare_fields
 from rkdiff.compare.results import Agreement, BufferComparison, Difference, Remark
 from rkdiff.compare.rounds import first_round
 from rkdiff.compare.side import Side
-from rkdiff.decode.family import chip_named, register_state
-from rkdiff.decode.schema import Schema
+from rkdiff.decode.family import register_state
 from rkdiff.decode.state import State
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import CHIP
+from rkdiff.hardware.chip import chip_named
+from rkdiff.hardware.schema import Schema
 from rkdiff.trace import Trace
 
 
@@ -56,7 +57,7 @@ class Comparison:
 
 def compare_streams(first: Trace, second: Trace, schema: Schema | None = None) -> Comparison:
     chips = first.origin.chip, second.origin.chip
-    if chip_named(chips[0]) != chip_named(chips[1]):
+    if chip_named(chips[0]).schema_file != chip_named(chips[1]).schema_file:
         raise RkdiffError(
             f"{first.origin.label} is for the {chips[0]} and {second.origin.label} for the {chips[1]}, "
             "whose registers differ; --chip names the chip of shapes and dumps"

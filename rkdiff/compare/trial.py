@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkdiff.compare.expectation import FIRST_RESULT, Expectation
-from rkdiff.compare.numbers import Numbers, check_numbers
 from rkdiff.compare.side import Side
-from rkdiff.decode.lint import Finding, lint
 from rkdiff.execute.device import BOARD, CHIP, SOFTWARE, Device, ExecutionError, UnsupportedModeError
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.runner import Output, attempt_trace
+from rkdiff.linter import Finding, lint
+from rkdiff.numerics.numbers import Numbers, check_numbers
 from rkdiff.trace import Trace
 
 RIGHT, WRONG, FAILED, UNCHECKED, NOT_RUN = "right", "wrong", "failed", "unchecked", "not run"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rkdiff.decode.task_fields import Mask, Numbers, TaskFields
-from rkdiff.decode.words import ATOM_BYTES
+from rkdiff.hardware.words import ATOM_BYTES
 
 _OPERAND_BYTES = (4, 2, 2, 2)
 """For each bit of BRDMA_DATA_USE and NRDMA_DATA_USE, the bytes that a channel takes."""

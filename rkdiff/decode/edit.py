@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkdiff.decode import words as word_format
 from rkdiff.decode.family import register_state
-from rkdiff.decode.schema import Field, Register, Schema
 from rkdiff.decode.state import State
-from rkdiff.decode.words import CLOSING_WORDS, TASK_ALIGNMENT, WORD, WORD_BYTES, words_of
+from rkdiff.hardware import words as word_format
+from rkdiff.hardware.schema import Field, Register, Schema
+from rkdiff.hardware.words import CLOSING_WORDS, TASK_ALIGNMENT, WORD, WORD_BYTES, words_of
 from rkdiff.trace import Job, Relocation, Task, Trace
 
 _LINK, _LINK_LENGTH = "PC_BASE_ADDRESS.PC_SOURCE_ADDR", "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT"

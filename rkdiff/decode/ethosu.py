@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkdiff.decode.ethosu_commands import WORD_BYTES, fitted, register_of, split_commands, starts_operation
-from rkdiff.decode.family import Command, Regions, schema_of
-from rkdiff.decode.schema import Schema
+from rkdiff.decode.family import Command, Regions
 from rkdiff.decode.state import NO_BUFFER, State
 from rkdiff.decode.writes import last_writes
+from rkdiff.hardware.schema import Schema
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Task, Trace
 
 _ARITHMETIC = "CONV DEPTHWISE POOL ELEMENTWISE RESIZE"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.decode.family import for_chip, schema_of
-from rkdiff.decode.schema import Field, Register, Schema, unknown_register
+from rkdiff.hardware.schema import Field, Register, Schema, unknown_register
+from rkdiff.hardware.shipped_schemas import for_chip, schema_of
 
 WORD_BYTES = 4
 BLOCK = "NPU"

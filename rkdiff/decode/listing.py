@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from rkdiff.decode.family import Command
-from rkdiff.decode.schema import Field, Register
-from rkdiff.decode.words import START_TARGET
+from rkdiff.hardware.schema import Field, Register
+from rkdiff.hardware.words import START_TARGET
 
 UNDESCRIBED = "UNDESCRIBED"
 _LARGEST_DECIMAL = 1 << 24

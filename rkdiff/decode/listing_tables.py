@@ -9,8 +9,8 @@ import numpy as np
 
 from rkdiff.decode.family import family_of
 from rkdiff.decode.listing import parts_of, value_text
-from rkdiff.decode.schema import Field
 from rkdiff.decode.state import NO_BUFFER, State
+from rkdiff.hardware.schema import Field
 from rkdiff.trace import Trace
 
 

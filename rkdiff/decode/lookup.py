@@ -6,8 +6,8 @@ import difflib
 import re
 from collections.abc import Iterable
 
-from rkdiff.decode.schema import Field, Register
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.schema import Field, Register
 
 _OFFSET = re.compile(r"(?:0X)?([0-9A-F]{1,8})")
 _SUGGESTIONS = 5

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from rkdiff.decode.family import CHIPS, schema_of
-from rkdiff.decode.schema import Field
+from rkdiff.hardware.chip import CHIPS
+from rkdiff.hardware.schema import Field
+from rkdiff.hardware.shipped_schemas import schema_of
 
 _HEX = r"0x([0-9a-f]{1,16})"
 MESSAGE = re.compile(

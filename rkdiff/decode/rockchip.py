@@ -8,12 +8,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff import limits
 from rkdiff.decode.family import Command, Regions
-from rkdiff.decode.schema import Register, Schema, unknown_register
 from rkdiff.decode.state import NO_BUFFER, State
-from rkdiff.decode.words import MARKER_TARGET, START_BITS, START_TARGET, WORD_BYTES, WRITE_FLAG, hex_words, words_of
+from rkdiff.hardware.schema import Register, Schema, unknown_register
+from rkdiff.hardware.words import MARKER_TARGET, START_BITS, START_TARGET, WORD_BYTES, WRITE_FLAG, hex_words, words_of
 from rkdiff.trace import Task, Trace
+from rkdiff.util import limits
 
 CONTROL_BLOCK = "PC"
 """Fetches the words. It has one register group, and nothing in it outlasts a task."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rkdiff.decode.family import Regions
 from rkdiff.decode.state import State
-from rkdiff.decode.words import ATOM_BYTES
+from rkdiff.hardware.words import ATOM_BYTES
 from rkdiff.trace import Trace
 
 _ITEM_BYTES = {"FLOAT16": 2, "BFLOAT16": 2, "INT16": 2, "FLOAT32": 4, "INT32": 4}

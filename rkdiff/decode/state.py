@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.decode.schema import Field, Register, Schema
+from rkdiff.hardware.schema import Field, Register, Schema
 
 NO_BUFFER = -1
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rkdiff.decode.family import register_state
 from rkdiff.decode.state import State
-from rkdiff.decode.words import ATOM_BYTES
+from rkdiff.hardware.words import ATOM_BYTES
 from rkdiff.trace import Trace
 
 Mask = NDArray[np.bool_]

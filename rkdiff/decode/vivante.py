@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkdiff.decode.family import Command, Regions, schema_of
-from rkdiff.decode.schema import Register, Schema
+from rkdiff.decode.family import Command, Regions
 from rkdiff.decode.state import NO_BUFFER, State
 from rkdiff.decode.vivante_commands import CHIP, STATE_BLOCK, WORD_BYTES, descriptor_bytes, entries, register_of
 from rkdiff.decode.writes import last_writes
+from rkdiff.hardware.schema import Register, Schema
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Buffer, Task, Trace
 
 

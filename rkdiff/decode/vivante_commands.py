@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.schema import Register, Schema, unknown_register
+from rkdiff.hardware.schema import Register, Schema, unknown_register
+from rkdiff.hardware.shipped_schemas import schema_of
 
 CHIP = "vivante"
 WORD_BYTES = 4

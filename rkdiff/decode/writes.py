@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff import limits
+from rkdiff.util import limits
 
 
 def last_writes(

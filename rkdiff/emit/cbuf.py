@@ -8,8 +8,9 @@ from rkdiff.emit.hardware import BANK_BYTES, BANK_ENTRIES, BANKS, ENTRY_ATOMS, F
 from rkdiff.emit.operations import Convolution
 from rkdiff.emit.settings import Why, largest
 from rkdiff.emit.windows import Window
-from rkdiff.layout.weights import ATOM_BYTES, ceil_div, round_up
-from rkdiff.phrases import counted
+from rkdiff.layout.weights import ATOM_BYTES
+from rkdiff.util.integers import ceil_div, round_up
+from rkdiff.util.phrases import counted
 
 _GREY_PIXEL_ELEMENTS, _COLOUR_PIXEL_ELEMENTS = 4, 16
 """What a packed pixel takes in the CBUF."""

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import (
+from rkdiff.emit.hardware import REGISTER_GROUPS, TASKS_PER_START
+from rkdiff.emit.settings import Settings, Step, field_named
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import (
     CLOSING_WORDS,
     MARKER_TARGET,
     START_BITS,
@@ -22,10 +24,8 @@ from rkdiff.decode.words import (
     link_amount,
     target_of,
 )
-from rkdiff.emit.hardware import REGISTER_GROUPS, TASKS_PER_START
-from rkdiff.emit.settings import Settings, Step, field_named
-from rkdiff.layout.weights import round_up
 from rkdiff.trace import Buffer, Relocation, Task, Tensor
+from rkdiff.util.integers import round_up
 
 CNA_PRELUDE = ("CNA_CBUF_CON0", "CNA_DCOMP_REGNUM", "CNA_DCOMP_CTRL", "CNA_CONV_CON1")
 """Written ahead of the group pointers, and again in their places."""

@@ -6,14 +6,15 @@ from functools import cache, partial
 
 import numpy as np
 
-from rkdiff import limits
 from rkdiff.emit.graph import Dimensions, Graph, Layer, Source
 from rkdiff.emit.hardware import BANK_BYTES, BANKS
 from rkdiff.emit.operations import Constant, Copy, Feature
 from rkdiff.emit.windows import cut
-from rkdiff.layout.weights import ceil_div, kernel_group, round_up
-from rkdiff.operands import Floats
-from rkdiff.shape import Shape
+from rkdiff.layout.weights import kernel_group
+from rkdiff.util import limits
+from rkdiff.util.integers import ceil_div, round_up
+from rkdiff.workload.operands import Floats
+from rkdiff.workload.shape import Shape
 
 _SLICE_ALIGNMENT = 16
 """Channels. A slice then starts on an atom in either type."""

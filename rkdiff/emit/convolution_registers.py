@@ -7,8 +7,9 @@ from rkdiff.emit.hardware import BANKS, BURST_BEATS, FETCH_ROWS
 from rkdiff.emit.operations import Convolution
 from rkdiff.emit.settings import Address, Settings, Step, largest, text_of
 from rkdiff.emit.tiling import Tile
-from rkdiff.layout.weights import round_up, stored_kernels
-from rkdiff.phrases import counted
+from rkdiff.layout.weights import stored_kernels
+from rkdiff.util.integers import round_up
+from rkdiff.util.phrases import counted
 
 _COUNTED_CHANNELS = 64
 """DATAIN_CHANNEL_REAL counts only the channels of the last group of this many."""

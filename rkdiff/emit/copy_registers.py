@@ -10,7 +10,7 @@ from rkdiff.emit import dpu
 from rkdiff.emit.operations import Copy, Feature, RowClearing
 from rkdiff.emit.settings import Address, Settings, Step, largest
 from rkdiff.emit.windows import cut
-from rkdiff.layout.weights import round_up
+from rkdiff.util.integers import round_up
 
 _BLOCKS = ("DPU", "DPU_RDMA")
 _SAME_SCALE = 1e-3

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import CLOSING_WORDS, WORD_BYTES, hex_words, words_of
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES, hex_words, words_of
 from rkdiff.trace import Tensor, Trace
 
 _COMMANDS = "regcmd"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from rkdiff import limits
 from rkdiff.emit import memory
 from rkdiff.emit.chain import Schedule, chain, end_of
 from rkdiff.emit.convolution_registers import convolution_steps
@@ -13,10 +12,11 @@ from rkdiff.emit.lowering import lower
 from rkdiff.emit.operations import Convolution, Copy, Node
 from rkdiff.emit.settings import Step
 from rkdiff.emit.tiling import plan
-from rkdiff.files import naming
 from rkdiff.layout.quantise import Scales
-from rkdiff.shape import Shape
 from rkdiff.trace import Buffer, Job, Origin, Trace
+from rkdiff.util import limits
+from rkdiff.util.files import naming
+from rkdiff.workload.shape import Shape
 
 
 def generate(

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkdiff.convolve import convolve
 from rkdiff.emit.operations import Constant, Convolution, Feature, Node, Work
 from rkdiff.errors import RkdiffError
 from rkdiff.layout.quantise import KernelScales, Quantisation, Scales, calibrate, fit
-from rkdiff.operands import Floats
-from rkdiff.shape import Shape
+from rkdiff.workload.convolve import convolve
+from rkdiff.workload.operands import Floats
+from rkdiff.workload.shape import Shape
 
 Source = Callable[[], Floats]
 """The real values of a tensor. Called only when a scale has to be calibrated."""

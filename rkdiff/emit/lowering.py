@@ -8,7 +8,6 @@ from functools import cache, partial
 
 import numpy as np
 
-from rkdiff import limits, operands
 from rkdiff.emit import channel_splits
 from rkdiff.emit.graph import Graph, Layer, Source
 from rkdiff.emit.hardware import PIXEL_CHANNELS, BeyondHardwareError
@@ -16,8 +15,10 @@ from rkdiff.emit.operations import Constant, Convolution, Copy, Feature, Node, R
 from rkdiff.emit.settings import largest
 from rkdiff.emit.tiling import keeps_rows_whole
 from rkdiff.layout.quantise import Scales
-from rkdiff.operands import Floats
-from rkdiff.shape import Shape
+from rkdiff.util import limits
+from rkdiff.workload import operands
+from rkdiff.workload.operands import Floats
+from rkdiff.workload.shape import Shape
 
 _SELECTING_STRIDE = 4
 """The largest power of two that the stride fields hold."""

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rkdiff import limits
 from rkdiff.emit.hardware import ADDRESSABLE_BYTES, BUFFER_ALIGNMENT, BeyondHardwareError
 from rkdiff.emit.operations import Convolution, Feature, Node, RowClearing, Work
 from rkdiff.emit.tiling import stored_group
-from rkdiff.layout.weights import native_shape, pack_weights, round_up
+from rkdiff.layout.weights import native_shape, pack_weights
 from rkdiff.trace import Buffer, Op, Tensor
+from rkdiff.util import limits
+from rkdiff.util.integers import round_up
 
 _ARENA = "internal"
 _Memory = tuple[Buffer, Tensor]

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from rkdiff.emit.hardware import PLANE_ALIGNMENT
 from rkdiff.emit.settings import largest
 from rkdiff.layout.quantise import BIAS_TABLE_BYTES, KernelScales, Quantisation
-from rkdiff.layout.weights import ATOM_BYTES, ceil_div, kernel_group, round_up, stored_channels, stored_kernels
-from rkdiff.operands import Floats
-from rkdiff.shape import Shape
+from rkdiff.layout.weights import ATOM_BYTES, kernel_group, stored_channels, stored_kernels
+from rkdiff.util.integers import ceil_div, round_up
+from rkdiff.workload.operands import Floats
+from rkdiff.workload.shape import Shape
 
 
 class Strides(NamedTuple):

@@ -5,17 +5,17 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.schema import Field
-from rkdiff.decode.words import CLOSING_WORDS, TASK_ALIGNMENT, words_of
 from rkdiff.emit.chain import Schedule, registers_of
 from rkdiff.emit.generate import schedule
 from rkdiff.emit.lowering import lower
 from rkdiff.emit.settings import Step, text_of
-from rkdiff.files import naming
+from rkdiff.hardware.schema import Field
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import CLOSING_WORDS, TASK_ALIGNMENT, words_of
 from rkdiff.layout.quantise import Scales
-from rkdiff.shape import Shape
 from rkdiff.trace import Task
+from rkdiff.util.files import naming
+from rkdiff.workload.shape import Shape
 
 _CLOSING = {
     "PC_BASE_ADDRESS": f"the next task, which starts on a multiple of {TASK_ALIGNMENT} bytes; the last has no link",

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.schema import Field
+from rkdiff.hardware.schema import Field
+from rkdiff.hardware.shipped_schemas import schema_of
 
 Why = str | Callable[[], str]
 """A reason that holds numbers is a function, so that only those who ask pay for its wording."""

@@ -5,14 +5,14 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
-from rkdiff import limits
 from rkdiff.emit import cbuf
 from rkdiff.emit.cbuf import Banks
 from rkdiff.emit.hardware import BANK_BYTES, BANKS, MOST_CHANNELS, MOST_ROW_ENTRIES, BeyondHardwareError
 from rkdiff.emit.operations import Convolution
 from rkdiff.emit.settings import Why, largest
 from rkdiff.emit.windows import Axis, Window, cut
-from rkdiff.layout.weights import ceil_div, round_up
+from rkdiff.util import limits
+from rkdiff.util.integers import ceil_div, round_up
 
 
 class Tile(NamedTuple):

@@ -7,8 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import (
+from rkdiff.execute.device import CHIP
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import (
     CLOSING_WORDS,
     MARKER_TARGET,
     START_TARGET,
@@ -19,7 +20,6 @@ from rkdiff.decode.words import (
     target_of,
     words_of,
 )
-from rkdiff.execute.device import CHIP
 from rkdiff.trace import Job, Task
 
 

@@ -11,21 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff import limits
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import (
-    START_BITS,
-    START_TARGET,
-    TASK_ALIGNMENT,
-    WORD_BYTES,
-    Words,
-    target_of,
-    words_of,
-)
 from rkdiff.errors import RkdiffError
 from rkdiff.execute import chains
 from rkdiff.execute.device import CHIP, Descriptor, Device, Memory
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import START_BITS, START_TARGET, TASK_ALIGNMENT, WORD_BYTES, Words, target_of, words_of
 from rkdiff.trace import Buffer, Task, Tensor, Trace
+from rkdiff.util import limits
 
 _UNKNOWN_SIZE = 4 * limits.MIB
 _OVERREAD_BYTES = 256

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff import operands
-from rkdiff.convolve import convolve
 from rkdiff.errors import RkdiffError
 from rkdiff.execute import values
 from rkdiff.execute.halves import narrow, widen
 from rkdiff.layout.quantise import KernelScales, calibrate, fit
-from rkdiff.operands import Floats
-from rkdiff.shape import Shape
 from rkdiff.trace import Tensor
+from rkdiff.workload import operands
+from rkdiff.workload.convolve import convolve
+from rkdiff.workload.operands import Floats
+from rkdiff.workload.shape import Shape
 
 
 def reference(

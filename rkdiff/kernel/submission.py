@@ -6,10 +6,10 @@ from collections.abc import Callable
 from ctypes import sizeof
 from typing import NamedTuple
 
-from rkdiff import limits
 from rkdiff.errors import RkdiffError
 from rkdiff.kernel import rknpu, rocket
 from rkdiff.kernel.ioctl import parse
+from rkdiff.util import limits
 
 ReadProgram = Callable[[int, int], bytes]
 """Gives that many bytes at an address in the program, or raises."""

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff import limits
 from rkdiff.errors import RkdiffError
 from rkdiff.layout.weights import ATOM_BYTES
 from rkdiff.trace import Tensor
+from rkdiff.util import limits
 
 
 def dtype_of(tensor: Tensor) -> np.dtype[Any]:

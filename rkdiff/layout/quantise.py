@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff import limits
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
-from rkdiff.operands import Floats
-from rkdiff.text import clean_text
 from rkdiff.trace import Trace
+from rkdiff.util import limits
+from rkdiff.util.files import naming, read_bytes
+from rkdiff.util.text import clean_text
+from rkdiff.workload.operands import Floats
 
 LOWEST, HIGHEST = -128, 127
 MULTIPLIER_SHIFT = 14

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.operands import seeded_weights
-from rkdiff.shape import Shape
+from rkdiff.util.integers import ceil_div, round_up
+from rkdiff.workload.operands import seeded_weights
+from rkdiff.workload.shape import Shape
 
 ATOM_BYTES = 16
 """The unit of feature memory: one pixel of 8 fp16 or 16 int8 channels."""
@@ -19,14 +20,6 @@ _DIRECT_CHANNELS = 32
 """Channels that the multiplier array takes from each kernel at a time."""
 _RESULT_BYTES = 32
 """The array gives two atoms of results at a time."""
-
-
-def ceil_div(count: int, divisor: int) -> int:
-    return -(-count // divisor)
-
-
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
 
 
 def kernel_group(element_bytes: int, depthwise: bool) -> int:

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from rkdiff.arrays import write_arrays
 from rkdiff.capture.vendor.process import CompilerError
-from rkdiff.files import naming
 from rkdiff.network.comparison import Comparison
 from rkdiff.network.results import Layer, ending
+from rkdiff.util.files import naming
+from rkdiff.workload.inputs import write_arrays
 
 _CANNOT_TELL = 125
 """As for `git bisect run`."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Protocol
 
-from rkdiff.arrays import Arrays
 from rkdiff.network.graph import Model
 from rkdiff.network.results import LayersReport
 from rkdiff.trace import Trace
+from rkdiff.workload.inputs import Arrays
 
 Progress = Callable[[int, int], None]
 """Told how many steps are done, and of how many."""

@@ -10,8 +10,8 @@ import numpy as np
 
 from rkdiff.compare.expectation import Expectation, saturated, slack_of
 from rkdiff.execute import values
-from rkdiff.files import read_bytes
 from rkdiff.trace import Trace
+from rkdiff.util.files import read_bytes
 
 
 def with_model_reference(expectation: Expectation, path: Path, trace: Trace) -> Expectation:

@@ -8,14 +8,14 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rkdiff.arrays import PLAIN_PIXELS, Pixels, read_calibration, read_inputs
 from rkdiff.capture.formats import is_onnx
 from rkdiff.capture.tflite import is_tflite
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
-from rkdiff.impostors import refuse_impostor
 from rkdiff.network.comparison import Comparison
 from rkdiff.network.verdicts import DEFAULT_TOLERANCE
+from rkdiff.util.downloads import reject_failed_download
+from rkdiff.util.files import naming, read_bytes
+from rkdiff.workload.inputs import PLAIN_PIXELS, Pixels, read_calibration, read_inputs
 
 DEFAULT_SECONDS = 120.0
 _ONNX_ONLY = ("int8", "calibration", "vendor", "shape", "on_npu", "host", "force")
@@ -49,7 +49,7 @@ class Choices:
 def open_comparison(path: Path, choices: Choices) -> Iterator[Comparison]:
     data = read_bytes(path)
     with naming(path):
-        refuse_impostor(data)
+        reject_failed_download(data)
         if not is_tflite(data) and not is_onnx(data):
             hint = "name the ONNX model that it was built from" if data.startswith(b"RKNN") else "it is neither"
             raise RkdiffError(f"this needs an ONNX or a .tflite model: {hint}")

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rkdiff.arrays import Arrays
 from rkdiff.network.checks import Check, Symptom, built_in
 from rkdiff.network.comparison import Comparison
 from rkdiff.network.graph import Graph, Node
-from rkdiff.search import Part, smallest_failing
+from rkdiff.util.ddmin import Part, smallest_failing
+from rkdiff.workload.inputs import Arrays
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import signal
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from rkdiff.network.deviation import Deviation
-from rkdiff.network.slices import Slice
+from rkdiff.numerics.deviation import Deviation
+from rkdiff.numerics.slices import Slice
 
 Verdict = Literal["exact", "rounding", "poor scale", "defect", "unchecked"]
 _GRAVITY: tuple[Verdict, ...] = ("unchecked", "exact", "rounding", "poor scale", "defect")

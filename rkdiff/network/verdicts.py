@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rkdiff.arrays import Array
-from rkdiff.network.deviation import Deviation, rms, unmatched_non_finite
 from rkdiff.network.results import Judgement
-from rkdiff.network.slices import Slice, axes_of, narrowest_holding, profile, runs
+from rkdiff.numerics.deviation import Deviation, rms, unmatched_non_finite
+from rkdiff.numerics.slices import Slice, axes_of, narrowest_holding, profile, runs
+from rkdiff.workload.inputs import Array
 
 DEFAULT_TOLERANCE = 2.0
 """In steps: one for a rounded multiplier and one for the rounded result."""

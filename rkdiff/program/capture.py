@@ -18,11 +18,11 @@ from rkdiff.capture.live.calls import Calls
 from rkdiff.capture.live.children import Streams
 from rkdiff.capture.live.launch import find_program
 from rkdiff.capture.live.session import Session, record
-from rkdiff.decode.family import CHIPS
 from rkdiff.execute.device import BOARD, SOFTWARE
 from rkdiff.execute.drivers import find_npu
-from rkdiff.phrases import numbered
+from rkdiff.hardware.chip import CHIPS
 from rkdiff.trace import Origin, Trace
+from rkdiff.util.phrases import numbered
 from rkdiff.virtual.compiler import build_c
 from rkdiff.virtual.device import VirtualNpu
 from rkdiff.virtual.hardware import Event

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, write_atomically
-from rkdiff.storage import encode_trace, save_trace
 from rkdiff.trace import Trace
+from rkdiff.trace.storage import encode_trace, save_trace
+from rkdiff.util.files import naming, write_atomically
 
 _SPARE_FOLDERS = ("/var/tmp", "/dev/shm")
 

@@ -10,19 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
-from rkdiff.arrays import read_inputs
 from rkdiff.capture.live.launch import find_program
 from rkdiff.capture.live.roles import addresses_in
 from rkdiff.capture.live.runtime import LIBRARY, Runtime, find_runtime
 from rkdiff.capture.rknn import read_rknn
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.drivers import find_npu
-from rkdiff.files import naming, write_atomically
+from rkdiff.hardware.chip import DEFAULT_CHIP
 from rkdiff.kernel import rknpu
 from rkdiff.program.capture import capture_program
 from rkdiff.program.subject import Subject, input_specs
-from rkdiff.trace import DEFAULT_CHIP, Tensor, Trace
+from rkdiff.trace import Tensor, Trace
+from rkdiff.util.files import naming, write_atomically
 from rkdiff.virtual.compiler import build_c
+from rkdiff.workload.inputs import read_inputs
 
 _RUNNER = Path(__file__).with_name("runner.c")
 
@@ -88,8 +89,10 @@ def _through_runtime(
     # A runtime runs older formats than rkdiff reads.
     with suppress(RkdiffError):
         stored = read_rknn(model)
-    if stored and stored.origin.chip != DEFAULT_CHIP:
-        raise _NotLiveError(f"live capture is for the {DEFAULT_CHIP}, and the model is for the {stored.origin.chip}")
+    if stored and stored.origin.chip != DEFAULT_CHIP.name:
+        raise _NotLiveError(
+            f"live capture is for the {DEFAULT_CHIP.name}, and the model is for the {stored.origin.chip}"
+        )
     with tempfile.TemporaryDirectory(prefix="rkdiff-") as name:
         path = Path(name, "model.rknn")
         write_atomically(path, model)

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from rkdiff.arrays import InputSpec, read_calibration, read_inputs
 from rkdiff.capture import formats, rknn
 from rkdiff.capture.live.machines import machine_of
 from rkdiff.capture.vendor.compile import DEFAULT_TARGET, Sample, Target, build_model, build_shape, compile_model
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
-from rkdiff.impostors import refuse_impostor
-from rkdiff.shape import Shape, looks_like_shape
 from rkdiff.sources import SourceOptions, open_source
 from rkdiff.trace import Trace
+from rkdiff.util.downloads import reject_failed_download
+from rkdiff.util.files import naming, read_bytes
+from rkdiff.workload.inputs import InputSpec, read_calibration, read_inputs
+from rkdiff.workload.shape import Shape, looks_like_shape
 
 
 def input_specs(model: Trace) -> list[InputSpec]:
@@ -74,7 +74,7 @@ class Subject:
         if not os.path.isfile(self.text):
             return b""
         with naming(self.text):
-            refuse_impostor(content := read_bytes(Path(self.text)))
+            reject_failed_download(content := read_bytes(Path(self.text)))
         return content
 
     @property

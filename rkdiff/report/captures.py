@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from rkdiff.phrases import counted
 from rkdiff.report.console import tell
 from rkdiff.trace import Trace
+from rkdiff.util.phrases import counted
 
 _WIDTH = 80
 _SHOWN_FRAMES = 12

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rkdiff.compare.assembly import extent_of
 from rkdiff.compare.side import Side
-from rkdiff.decode.schema import Register
+from rkdiff.hardware.schema import Register
 
 MOST_TILES = 600
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"

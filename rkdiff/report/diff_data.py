@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from rkdiff.compare.diff import Diff
 from rkdiff.compare.results import BREAKS, NO_EFFECT, RISKY, UNTESTED, Difference
 from rkdiff.compare.trial import RIGHT, Outcome
-from rkdiff.phrases import counted
 from rkdiff.report.outcomes import blame_json, outcome_json
 from rkdiff.trace import Trace
+from rkdiff.util.phrases import counted
 
 RANK_TONES = {BREAKS: "bad", RISKY: "warn", NO_EFFECT: "good", UNTESTED: ""}
 

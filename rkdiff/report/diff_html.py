@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rkdiff import phrases
 from rkdiff.compare.diff import Diff
 from rkdiff.compare.tiling import bank_splits
 from rkdiff.compare.trial import Outcome
 from rkdiff.report import diagrams, outcomes, values
 from rkdiff.report.diff_data import RANK_TONES, op_rows, verdict
 from rkdiff.report.html import write_page
+from rkdiff.util import phrases
 
 _MOST_TILINGS = 6
 _HELPERS: dict[str, Any] = {"diagrams": diagrams, "phrases": phrases, "results": outcomes, "values": values}

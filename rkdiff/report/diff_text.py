@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from rkdiff.compare.diff import Diff
 from rkdiff.compare.results import NO_EFFECT, UNTESTED, Difference
 from rkdiff.compare.trial import Outcome
-from rkdiff.phrases import counted, numbered, ranges
 from rkdiff.report.console import console, printable, table
 from rkdiff.report.diff_data import RANK_TONES, op_rows, verdict
 from rkdiff.report.outcome_text import INDENT, print_blame, print_outcome
@@ -18,6 +17,7 @@ from rkdiff.report.outcomes import STYLES
 from rkdiff.report.prose import SEVERITY_STYLES, print_paragraph
 from rkdiff.report.values import origin_text, side_text
 from rkdiff.trace import Trace
+from rkdiff.util.phrases import counted, numbered, ranges
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -7,13 +7,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rkdiff.phrases import counted, numbered
 from rkdiff.report.console import console
 from rkdiff.report.html import write_page
 from rkdiff.report.prose import SEVERITY_STYLES, print_paragraph
+from rkdiff.util.phrases import counted, numbered
 
 if TYPE_CHECKING:
-    from rkdiff.decode.lint import Finding
+    from rkdiff.linter import Finding
 
 CAVEAT = "Lint holds a stream against known rules; it does not prove that the stream runs on a board."
 

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rkdiff import places
-from rkdiff.files import write_atomically
+from rkdiff.util import paths
+from rkdiff.util.files import write_atomically
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -39,7 +39,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(log_share=_log_share, brief_count=_brief_count, bit_text=_bit_text)
     with contextlib.suppress(OSError):
-        environment.bytecode_cache = ForgivingCache(str(places.cache_dir("templates")))
+        environment.bytecode_cache = ForgivingCache(str(paths.cache_dir("templates")))
     return environment
 
 

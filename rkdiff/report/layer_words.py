@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rkdiff.network.deviation import Deviation
 from rkdiff.network.results import Clue, Layer, LayersReport
-from rkdiff.phrases import counted, numbered
+from rkdiff.numerics.deviation import Deviation
+from rkdiff.util.phrases import counted, numbered
 
 
 def headline(report: LayersReport) -> str:

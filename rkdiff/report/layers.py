@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from rkdiff.network.deviation import Deviation
 from rkdiff.network.results import Layer, LayersReport
+from rkdiff.numerics.deviation import Deviation
 from rkdiff.report import layer_words as words
 from rkdiff.report.console import console, printable, table
 from rkdiff.report.prose import print_paragraph

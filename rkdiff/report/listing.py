@@ -9,15 +9,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Generic, TypeVar
 
-from rkdiff.decode.family import Command, chip_named, family_of, schema_of
+from rkdiff.decode.family import Command, family_of
 from rkdiff.decode.listing import emit_statement, parts_of
 from rkdiff.decode.listing_tables import Held, across_tasks, held_by
-from rkdiff.decode.schema import Field, Register, Schema
 from rkdiff.decode.state import State
-from rkdiff.decode.words import WRITE_FLAG
-from rkdiff.phrases import counted, ranges
+from rkdiff.hardware.chip import chip_named
+from rkdiff.hardware.schema import Field, Register, Schema
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import WRITE_FLAG
 from rkdiff.report.console import printable
 from rkdiff.trace import Trace
+from rkdiff.util.phrases import counted, ranges
 
 _Key = TypeVar("_Key")
 _BOLD, _DIM, _CYAN = "1", "2", "36"

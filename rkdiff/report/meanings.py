@@ -7,7 +7,7 @@ from typing import Any
 
 from rkdiff.decode.family import Command
 from rkdiff.decode.listing import UNDESCRIBED, parts_of
-from rkdiff.decode.schema import Field, Register
+from rkdiff.hardware.schema import Field, Register
 from rkdiff.report.console import console
 from rkdiff.report.prose import print_paragraph
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rkdiff.compare.blame import Blame
-from rkdiff.compare.numbers import Numbers
 from rkdiff.compare.trial import Outcome
-from rkdiff.decode.family import schema_of
-from rkdiff.phrases import numbered
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.numerics.numbers import Numbers
 from rkdiff.report.outcomes import STYLES, TONES, headline, particulars
 from rkdiff.report.prose import print_paragraph
 from rkdiff.report.values import value_text
+from rkdiff.util.phrases import numbered
 
 if TYPE_CHECKING:
     from rich.console import Console

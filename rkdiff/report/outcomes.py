@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from rkdiff.compare.blame import Blame
-from rkdiff.compare.numbers import Numbers
 from rkdiff.compare.trial import FAILED, NOT_RUN, RIGHT, UNCHECKED, WRONG, Outcome
 from rkdiff.execute.device import BOARD
+from rkdiff.numerics.numbers import Numbers
 
 TONES = {RIGHT: "good", WRONG: "bad", FAILED: "bad", UNCHECKED: "warn", NOT_RUN: "warn"}
 STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "": "bold"}

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from rkdiff.diagnose.placement.changes import Changes, Row
 from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, PlacedTensor, Placement
-from rkdiff.phrases import counted
 from rkdiff.report.html import write_page
 from rkdiff.report.sheet import Block, Grid, Paragraph
+from rkdiff.util.phrases import counted
 
 _FEATURES = ("input", "output", "intermediate")
 _MOST_SEGMENTS = 600

@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 
 from rkdiff.network.reduce import Reduction
-from rkdiff.phrases import counted
 from rkdiff.report.console import console
 from rkdiff.report.layers import print_finding, print_lines
 from rkdiff.report.prose import print_paragraph
+from rkdiff.util.phrases import counted
 
 
 def print_reduction(reduction: Reduction, model: Path, inputs: Path) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from rkdiff.compare.runs import Run
-from rkdiff.phrases import counted
 from rkdiff.report.console import console
 from rkdiff.report.findings import print_findings
 from rkdiff.report.outcome_text import print_heat, print_histogram, print_outcome
 from rkdiff.report.outcomes import BLIND_SPOT, needs_caveat, outcome_json
 from rkdiff.report.prose import print_paragraph
+from rkdiff.util.phrases import counted
 
 
 def print_runs(runs: Sequence[Run], remarks: Sequence[str], rounds: int) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rkdiff.decode.listing_tables import across_tasks
-from rkdiff.decode.schema import Field
 from rkdiff.decode.state import State
+from rkdiff.hardware.schema import Field
 from rkdiff.trace import Trace
 
 MOST_TASKS = 64

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rkdiff.phrases import counted
 from rkdiff.report.html import write_page
 from rkdiff.report.sheet import Block, Grid, Paragraph, print_sheet
 from rkdiff.sweep.baseline import Regression
 from rkdiff.sweep.rows import ERROR, IDENTICAL, Row
 from rkdiff.sweep.table import Summary, is_wrong
+from rkdiff.util.phrases import counted
 
 _MOST_LINES = 12
 _MOST_PAGE_ROWS = 5000

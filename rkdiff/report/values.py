@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from rkdiff.compare.results import Difference
 from rkdiff.decode import listing
-from rkdiff.decode.schema import Field
-from rkdiff.phrases import counted
+from rkdiff.hardware.schema import Field
 from rkdiff.trace import Trace
+from rkdiff.util.phrases import counted
 
 NOT_WRITTEN = "not written"
 

@@ -9,15 +9,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rkdiff import limits
 from rkdiff.compare.trial import RIGHT
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
-from rkdiff.impostors import refuse_impostor
-from rkdiff.shape import Shape
 from rkdiff.sweep.rows import DIFFERENT, ERROR, IDENTICAL, Row
 from rkdiff.sweep.shape_list import TOTALS
-from rkdiff.text import clean_text
+from rkdiff.util import limits
+from rkdiff.util.downloads import reject_failed_download
+from rkdiff.util.files import naming, read_bytes
+from rkdiff.util.text import clean_text
+from rkdiff.workload.shape import Shape
 
 _ORDER = IDENTICAL, DIFFERENT, ERROR
 _EXPECTED = "a baseline is what `rkdiff sweep` wrote with --json or --csv"
@@ -38,7 +38,7 @@ class Regression(NamedTuple):
 def read_baseline(path: Path) -> dict[str, Earlier]:
     with naming(path):
         content = read_bytes(path, limits.TEXT_BYTES)
-        refuse_impostor(content)
+        reject_failed_download(content)
         return parse_baseline(content)
 
 

@@ -7,10 +7,10 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from rkdiff import places
 from rkdiff.capture.vendor.cache import key_of
-from rkdiff.shape import Shape
 from rkdiff.sweep.rows import ERROR, Plan, Row
+from rkdiff.util import paths
+from rkdiff.workload.shape import Shape
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -24,7 +24,7 @@ class Journal:
 
             files += watched_files(plan.program)
         stamps = sorted((str(path.resolve()), path.stat().st_mtime_ns) for path in files if path.exists())
-        self._path = places.cache_dir("sweeps") / key_of(list(map(str, shapes)), plan, stamps)
+        self._path = paths.cache_dir("sweeps") / key_of(list(map(str, shapes)), plan, stamps)
 
     def finished(self) -> dict[str, Row]:
         """Shapes that ended in an error are tried again: the interruption may have been its cause."""

@@ -8,9 +8,9 @@ from collections.abc import Collection
 from rkdiff.capture.shipped import path_of
 from rkdiff.capture.vendor.environment import DEFAULT_VERSION, python_of
 from rkdiff.errors import RkdiffError
-from rkdiff.shape import Shape
+from rkdiff.hardware.chip import DEFAULT_CHIP
 from rkdiff.sweep.rows import Plan
-from rkdiff.trace import DEFAULT_CHIP
+from rkdiff.workload.shape import Shape
 
 
 def check_plan(plan: Plan, shapes: Collection[Shape]) -> None:
@@ -20,9 +20,9 @@ def check_plan(plan: Plan, shapes: Collection[Shape]) -> None:
         raise RkdiffError("--virtual and --timeout are for a command after --")
     if plan.program and not shutil.which(plan.program[0]):
         raise RkdiffError(f"{plan.program[0]}: there is no such program")
-    own_chip = plan.options.chip in (None, DEFAULT_CHIP)
+    own_chip = plan.options.chip in (None, DEFAULT_CHIP.name)
     if not own_chip and len(plan.toolkits) < 2 and not plan.program:
-        raise RkdiffError(f"the open generator is for the {DEFAULT_CHIP}; for another chip, give --vendor twice")
+        raise RkdiffError(f"the open generator is for the {DEFAULT_CHIP.name}; for another chip, give --vendor twice")
     all_shipped = own_chip and all(path_of(shape).is_file() for shape in shapes)
     for version in plan.toolkits or (DEFAULT_VERSION,):
         if version != DEFAULT_VERSION or not all_shipped:

@@ -8,10 +8,10 @@ from typing import Any
 from rkdiff.compare.side import Side
 from rkdiff.compare.streams import compare_streams
 from rkdiff.errors import RkdiffError
-from rkdiff.random_shapes import family
-from rkdiff.shape import Shape
 from rkdiff.sources import SourceOptions, open_source
 from rkdiff.trace import Trace
+from rkdiff.workload.random_shapes import family
+from rkdiff.workload.shape import Shape
 
 Row = dict[str, Any]
 IDENTICAL, DIFFERENT, ERROR = "identical", "different", "error"

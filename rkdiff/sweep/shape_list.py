@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from rkdiff import limits
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
-from rkdiff.impostors import refuse_impostor
-from rkdiff.shape import EXAMPLE, Shape, looks_like_shape
-from rkdiff.text import clean_text
+from rkdiff.util import limits
+from rkdiff.util.downloads import reject_failed_download
+from rkdiff.util.files import naming, read_bytes
+from rkdiff.util.text import clean_text
+from rkdiff.workload.shape import EXAMPLE, Shape, looks_like_shape
 
 _MOST_BYTES = 16 * limits.MIB
 _COMMENT = re.compile(r'("[^"]*")|(?:#|//).*')
@@ -40,7 +40,7 @@ def read_shapes(path: Path) -> dict[Shape, str]:
     """Each distinct shape in order, with the name that the file gives it."""
     with naming(path):
         content = read_bytes(path, _MOST_BYTES)
-        refuse_impostor(content)
+        reject_failed_download(content)
         return parse_shapes(content)
 
 

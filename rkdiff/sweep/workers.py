@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
-from rkdiff.shape import Shape
 from rkdiff.sweep.rows import Plan, Row, failed_row, sweep_row
+from rkdiff.workload.shape import Shape
 
 _INTERRUPTED = 130
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

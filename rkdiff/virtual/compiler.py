@@ -12,9 +12,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from rkdiff import places
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
+from rkdiff.util import paths
+from rkdiff.util.files import naming, read_bytes
 
 
 def build_c(source: Path, machine: str | None = None, flags: Sequence[str] = ()) -> Path:
@@ -22,7 +22,7 @@ def build_c(source: Path, machine: str | None = None, flags: Sequence[str] = ())
     machine = machine or platform.machine()
     key = repr((read_bytes(source), list(flags), platform.libc_ver())).encode()
     with naming(source.name):
-        folder = places.cache_dir("built")
+        folder = paths.cache_dir("built")
         built = folder / f"{source.stem}-{machine}-{hashlib.sha256(key).hexdigest()[:16]}"
         if built.exists():
             return built

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming
+from rkdiff.util.files import naming
 from rkdiff.virtual.channel import Caller, Kind, Refusal
 from rkdiff.virtual.compiler import build_c
 from rkdiff.virtual.hardware import Hardware, Hook

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from rkdiff.capture.submitted import Submitted, read_job
-from rkdiff.decode.lint import Finding, lint
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import Descriptor, ExecutionError, Memory, UnsupportedModeError
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.kernel import rknpu, rocket
 from rkdiff.kernel.submission import Submission
+from rkdiff.linter import Finding, lint
 from rkdiff.trace import Buffer, Origin, Task, Trace
 from rkdiff.trace import Job as TraceJob
 from rkdiff.virtual.memory import AddressSpace, Allocation

@@ -12,8 +12,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from rkdiff import limits
 from rkdiff.kernel.ioctl import PAGE_BYTES, whole_pages
+from rkdiff.util import limits
 from rkdiff.virtual.channel import Refusal
 
 _LIBC = ctypes.CDLL(None, use_errno=True)

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rkdiff.decode import vivante
-from rkdiff.decode.family import register_state, schema_of
+from rkdiff.decode.family import register_state
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.sources import open_source
-from rkdiff.storage import parse_trace, save_trace
 from rkdiff.trace import Buffer, Job, Origin, Relocation, Task, Trace
+from rkdiff.trace.storage import parse_trace, save_trace
 from tests.support.mesa_folders import assert_refused, convolution_shapes, copy_of, differences, replace_once
 
 NN, TP = "mesa-nn-001-000.bin", "mesa-tp-000-000.bin"

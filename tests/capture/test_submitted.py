@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rkdiff.capture.submitted import read_job
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import WORD, target_of, words_of
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import WORD, target_of, words_of
 from rkdiff.kernel.submission import InvalidSubmitError, Submission, TaskSpan
 from rkdiff.trace import Relocation
 

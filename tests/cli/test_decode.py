@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from rkdiff.sources import open_source
-from rkdiff.storage import save_trace
+from rkdiff.trace.storage import save_trace
 from tests.support.dump_forms import saved
 
 SHAPE = "vendor:b1_c3_h224_w224_oc32_wic3_k3x3_g1"

@@ -5,13 +5,13 @@ import sys
 import numpy as np
 import pytest
 
-from rkdiff import operands
 from rkdiff.emit.generate import generate
 from rkdiff.execute.reference import reference
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.layout.features import pack, unpack
-from rkdiff.shape import Shape
-from rkdiff.storage import parse_trace
+from rkdiff.trace.storage import parse_trace
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 
 NAME = "b3_c3_h9_w11_oc5_k3_bias"  # Its rows of 11 pixels are padded to 16, which only the loaded stream knows.
 PRINTER = """

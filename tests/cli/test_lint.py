@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rkdiff.decode.edit import Edit, with_edits
-from rkdiff.decode.family import schema_of
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.sources import open_source
 from tests.support.dump_forms import command_buffer, hex_lines, saved
 

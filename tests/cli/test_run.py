@@ -2,8 +2,8 @@ import json
 
 import numpy as np
 
-from rkdiff import operands
-from rkdiff.shape import Shape
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 from tests.support.faults import changed, saved, stream, without_register
 
 NAME = "c8_h5_w6_oc16_k1"

@@ -6,13 +6,13 @@ import pytest
 from rkdiff.compare.diff import blame_traces, diff_traces
 from rkdiff.compare.results import BREAKS, NO_EFFECT, RISKY
 from rkdiff.compare.trial import Bench
-from rkdiff.decode.lint import lint
-from rkdiff.decode.words import hex_words
 from rkdiff.emit.generate import generate
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.software import SoftwareNpu
-from rkdiff.shape import Shape
+from rkdiff.hardware.words import hex_words
+from rkdiff.linter import lint
 from rkdiff.trace import Origin
+from rkdiff.workload.shape import Shape
 from tests.support import faults
 from tests.support.faults import changed, in_bands, saved, stream
 

@@ -13,8 +13,8 @@ from rkdiff.execute import values
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.layout import features
 from rkdiff.report.diff_data import verdict
-from rkdiff.shape import Shape
 from rkdiff.trace import Origin
+from rkdiff.workload.shape import Shape
 from tests.support import faults
 from tests.support.faults import changed, in_bands, stream
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from rkdiff.capture.shipped import shipped_shapes
 from rkdiff.compare.streams import compare_streams
 from rkdiff.decode.family import register_state
-from rkdiff.decode.rules_ng import read_schema
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.rules_ng import read_schema
 from rkdiff.sources import open_source
 from rkdiff.trace import Job
 from tests.support.faults import changed, in_bands, stream, with_weights_kernel_by_kernel, with_words, without_register

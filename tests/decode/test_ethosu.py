@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from rkdiff.decode import ethosu
 from rkdiff.decode.ethosu_commands import split_commands
-from rkdiff.decode.family import register_state, schema_of
-from rkdiff.decode.rules_ng import read_schema
+from rkdiff.decode.family import register_state
+from rkdiff.hardware.rules_ng import read_schema
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.sources import open_source
 from rkdiff.trace import Job, Origin, Task, Trace
 

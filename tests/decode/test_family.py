@@ -1,7 +1,9 @@
 import pytest
 
-from rkdiff.decode.family import CHIPS, chip_named, family_of, register_state, schema_of
+from rkdiff.decode.family import family_of, register_state
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.chip import CHIPS, chip_named
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Origin, Trace
 
 

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from rkdiff.capture.vendor.compile import Target, compile_model, compile_shape
-from rkdiff.decode.family import family_of, register_state, schema_of
-from rkdiff.decode.words import WORD_BYTES, words_of
-from rkdiff.shape import Shape
+from rkdiff.decode.family import family_of, register_state
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import WORD_BYTES, words_of
 from rkdiff.sources import open_source
+from rkdiff.workload.shape import Shape
 from tests.support.rockchip_sweep import CHIPS, built, random_shapes, readings
 
 TILED = Shape.parse("c563_h27_w29_oc89_k1_bias")

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rkdiff.decode.family import family_of, register_state, schema_of
-from rkdiff.decode.words import START_TARGET, WORD, target_of
+from rkdiff.decode.family import family_of, register_state
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import START_TARGET, WORD, target_of
 from rkdiff.sources import open_source
 from rkdiff.trace import Job, Origin, Task, Trace
 from tests.support.faults import changed

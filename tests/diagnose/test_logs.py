@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rkdiff.decode.edit import Edit, with_edits
-from rkdiff.decode.family import schema_of
 from rkdiff.decode.overflows import find_overflows
 from rkdiff.diagnose.logs import explain_log
 from rkdiff.diagnose.logs.reading import MOST_CAUSES_A_RULE
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.report.causes import print_causes
 from rkdiff.sources import SourceOptions, open_source
-from rkdiff.text import clean_text
+from rkdiff.util.text import clean_text
 from tests.support.logs import MESSAGES, overflow, submit
 
 

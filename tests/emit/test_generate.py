@@ -2,20 +2,20 @@ from dataclasses import replace
 
 import pytest
 
-from rkdiff import places
 from rkdiff.capture.vendor.compile import compile_shape
 from rkdiff.decode.family import register_state
-from rkdiff.decode.words import CLOSING_WORDS, words_of
 from rkdiff.emit.generate import generate
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.words import CLOSING_WORDS, words_of
 from rkdiff.layout.quantise import scales_of
-from rkdiff.random_shapes import log_uniform
-from rkdiff.shape import Shape
 from rkdiff.sources import open_source
+from rkdiff.util import paths
+from rkdiff.workload.random_shapes import log_uniform
+from rkdiff.workload.shape import Shape
 from tests.support.emitting import faults_of, same_weights
 from tests.support.faults import changed
 
-SHIPPED = sorted(path.stem for path in places.shipped("traces").glob("*.rktrace"))
+SHIPPED = sorted(path.stem for path in paths.shipped("traces").glob("*.rktrace"))
 ONE_OF_EACH_RULE = [
     "b3_c4_h9_w9_oc5_k3_s2_psame_bias_relu",
     "c3_h11_w28_oc3_k3_g3",

@@ -3,14 +3,14 @@ from dataclasses import replace
 import pytest
 
 from rkdiff.capture.vendor.compile import compile_shape
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import CLOSING_WORDS, words_of
 from rkdiff.emit.generate import generate
 from rkdiff.emit.reasons import reasons
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import CLOSING_WORDS, words_of
 from rkdiff.layout.quantise import scales_of
-from rkdiff.random_shapes import log_uniform, network_layers
-from rkdiff.shape import Shape
+from rkdiff.workload.random_shapes import log_uniform, network_layers
+from rkdiff.workload.shape import Shape
 from tests.support.emitting import faults_of
 
 ONE_OF_EACH_RULE = {

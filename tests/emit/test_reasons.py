@@ -1,10 +1,11 @@
 import pytest
 
-from rkdiff.decode.family import register_state, schema_of
+from rkdiff.decode.family import register_state
 from rkdiff.emit.generate import generate
 from rkdiff.emit.reasons import reasons
 from rkdiff.errors import RkdiffError
-from rkdiff.shape import Shape
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.workload.shape import Shape
 
 
 @pytest.mark.parametrize("cores", [1, 3])

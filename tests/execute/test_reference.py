@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from rkdiff import operands
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.reference import reference
-from rkdiff.shape import Shape
 from rkdiff.trace import Tensor
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rkdiff.decode.family import register_state, schema_of
-from rkdiff.decode.words import WORD_BYTES
+from rkdiff.decode.family import register_state
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import AccessError
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.runner import attempt_trace, run_trace
 from rkdiff.execute.session import CannotExecute, Session
 from rkdiff.execute.software import SoftwareNpu
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import WORD_BYTES
 from rkdiff.trace import Buffer, Job, Op, Origin, Patch, Relocation, Task, Tensor, Trace
 from tests.support.npu_bench import COPY, copy, words
 

@@ -7,7 +7,7 @@ from rkdiff.capture.rknn import read_rknn
 from rkdiff.capture.vendor.compile import compile_model, compile_shape, simulate
 from rkdiff.execute.runner import run_trace
 from rkdiff.execute.session import Session
-from rkdiff.shape import Shape
+from rkdiff.workload.shape import Shape
 from tests.support.executing import excess_error, listed_shapes
 
 pytest.importorskip("onnxruntime")

@@ -9,19 +9,19 @@ import numpy as np
 import pytest
 
 from fuzz.bench import fuzzing
-from rkdiff import limits
 from rkdiff.decode.edit import Edit, with_edits
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.rules_ng import parse_schema
 from rkdiff.emit.generate import generate
 from rkdiff.errors import RkdiffError
 from rkdiff.execute import values
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.runner import run_trace
-from rkdiff.shape import Shape
+from rkdiff.hardware.rules_ng import parse_schema
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.sources import open_source
-from rkdiff.storage import save_trace
 from rkdiff.trace import Job, Origin, Patch, Tensor
+from rkdiff.trace.storage import save_trace
+from rkdiff.util import limits
+from rkdiff.workload.shape import Shape
 from tests.support.dump_forms import COMMANDS_AT, command_buffer, gdb_log, saved
 
 SHAPE = "c8_h4_w4_oc8_k1"

@@ -13,12 +13,12 @@ import msgspec
 import numpy as np
 import pytest
 
-from rkdiff import limits
 from rkdiff.decode.edit import Edit, with_edits
-from rkdiff.decode.family import schema_of
 from rkdiff.emit.generate import generate
-from rkdiff.shape import Shape
-from rkdiff.storage import encode_trace
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.trace.storage import encode_trace
+from rkdiff.util import limits
+from rkdiff.workload.shape import Shape
 from tests.support.containers import ethosu_payload, ethosu_pte, ethosu_tflite, rknn_model
 from tests.support.dump_forms import command_buffer
 

@@ -6,7 +6,7 @@ import pytest
 from rkdiff.emit.generate import generate
 from rkdiff.errors import RkdiffError
 from rkdiff.layout.quantise import Quantisation, calibrate, fit, fixed_point, read_scales, scales_of
-from rkdiff.shape import Shape
+from rkdiff.workload.shape import Shape
 
 GIVEN = {"input": {"scale": 0.5, "zero_point": -3}, "weights": {"scale": [0.25, 1]}}
 

@@ -9,8 +9,8 @@ pytest.importorskip("ai_edge_litert")
 
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from rkdiff.arrays import read_inputs
 from rkdiff.network.litert.model import LitertModel
+from rkdiff.workload.inputs import read_inputs
 from tests.support.delegates import flawed
 from tests.support.tflite_models import Builder, conv_chain
 

@@ -19,7 +19,7 @@ from rkdiff.decode.family import register_state
 from rkdiff.execute import drivers, host
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.network.opening import Choices, open_comparison
-from rkdiff.storage import parse_trace
+from rkdiff.trace.storage import parse_trace
 from rkdiff.virtual.device import VirtualNpu
 from tests.support.networks import NETWORKS, Graph
 

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rkdiff import operands
 from rkdiff.capture.vendor.compile import build_shape
 from rkdiff.execute.reference import reference
 from rkdiff.execute.runner import run_trace
-from rkdiff.shape import Shape
-from rkdiff.storage import parse_trace
+from rkdiff.trace.storage import parse_trace
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 from tests.support import plans
 
 RKDIFF = [sys.executable, "-m", "rkdiff"]

@@ -12,9 +12,9 @@ import pytest
 
 from rkdiff.capture.live.process import Process
 from rkdiff.decode.edit import Edit, with_edits
-from rkdiff.decode.family import schema_of
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.session import Session
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.program.capture import capture_program
 from rkdiff.virtual.device import VirtualNpu
 from tests.support import plans

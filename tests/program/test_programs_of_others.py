@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from rkdiff.execute.session import Session
-from rkdiff.storage import parse_trace
+from rkdiff.trace.storage import parse_trace
 from tests.support.plans import recorded
 
 pytestmark = pytest.mark.opt_in

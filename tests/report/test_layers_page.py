@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rkdiff.network.deviation import measure
 from rkdiff.network.results import Clue, Fault, Judgement, Layer, LayersReport, Listing
+from rkdiff.numerics.deviation import measure
 from rkdiff.report.layers import print_layers
 from rkdiff.report.layers_page import write_layers_page
 

@@ -5,10 +5,10 @@ import struct
 import flatbuffers
 import numpy as np
 
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import CLOSING_WORDS, WORD_BYTES
 from rkdiff.emit.generate import generate
-from rkdiff.shape import Shape
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES
+from rkdiff.workload.shape import Shape
 
 
 def flatbuffer(root, identifier=None):

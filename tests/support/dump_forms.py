@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import WORD, words_of
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import WORD, words_of
 from rkdiff.report.listing import Listing
 
 COMMANDS_AT = 0xFFF9C800

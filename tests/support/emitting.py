@@ -4,7 +4,7 @@ from rkdiff.compare.expectation import expectation_of
 from rkdiff.compare.trial import RIGHT, Bench
 from rkdiff.decode.family import register_state
 from rkdiff.emit.generate import generate
-from rkdiff.shape import Shape
+from rkdiff.workload.shape import Shape
 
 
 def fields_of(name, *fields):

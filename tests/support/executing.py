@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rkdiff import operands
 from rkdiff.execute.reference import reference
 from rkdiff.execute.runner import run_trace
 from rkdiff.execute.software import SoftwareNpu
-from rkdiff.shape import Shape
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 
 INT8_STEPS = 0.6
 """Half a step of rounding, and a little for the 15 bits of the requantising multipliers."""

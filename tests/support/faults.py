@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from rkdiff import operands
 from rkdiff.decode.edit import Edit, with_edits
-from rkdiff.decode.family import register_state, schema_of
-from rkdiff.decode.words import CLOSING_WORDS, WORD, target_of, words_of
+from rkdiff.decode.family import register_state
 from rkdiff.emit.generate import generate
-from rkdiff.shape import Shape
-from rkdiff.storage import save_trace
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import CLOSING_WORDS, WORD, target_of, words_of
+from rkdiff.trace.storage import save_trace
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 
 
 def stream(name):

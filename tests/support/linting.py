@@ -3,8 +3,8 @@
 import numpy as np
 
 from rkdiff.capture import dumps
-from rkdiff.decode.lint import lint
 from rkdiff.execute.loader import loaded_trace
+from rkdiff.linter import lint
 
 
 def errors_in(trace):

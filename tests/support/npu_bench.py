@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import MARKER_TARGET, START_TARGET, WORD, link_amount, target_of
 from rkdiff.execute.device import Descriptor
 from rkdiff.execute.software import SoftwareNpu
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import MARKER_TARGET, START_TARGET, WORD, link_amount, target_of
 
 CONVOLUTION, WITH_OPERANDS, COPY, POOL = 0x0D, 0x1D, 0x18, 0x60
 INT8, FLOAT16, INT32, FLOAT32 = 0, 2, 4, 5

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rkdiff import operands
 from rkdiff.execute.runner import run_trace
-from rkdiff.shape import Shape
 from rkdiff.sources import SourceOptions, open_source
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 
 SMALL = "open:b1_c16_h8_w8_oc16_k3"
 CHAINED = "vendor:b1_c32_h112_w112_oc64_wic32_k1x1_g1"

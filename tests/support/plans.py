@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkdiff import operands
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import CLOSING_WORDS, WORD_BYTES, words_of
 from rkdiff.emit.generate import generate
 from rkdiff.execute.reference import reference
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES, words_of
 from rkdiff.layout import features
-from rkdiff.shape import Shape
 from rkdiff.trace import Trace
 from rkdiff.virtual.compiler import build_c
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 
 FOLDER = Path(__file__).parent
 PYTHON_CLIENT = FOLDER / "npu_client.py"

@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import cache
 from unittest import mock
 
-from rkdiff import operands
 from rkdiff.capture.vendor.compile import Target, compile_shape
 from rkdiff.decode.family import register_state
 from rkdiff.errors import RkdiffError
-from rkdiff.shape import Shape
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 from tests.support.rockchip_formulas import SAME_AS_RK3588, quantities
 
 CHIPS = "rk3568", "rk3576", "rk3562"

@@ -4,14 +4,14 @@ import ctypes
 
 import numpy as np
 
-from rkdiff import operands
-from rkdiff.decode.words import words_of
 from rkdiff.emit.generate import generate
 from rkdiff.execute.reference import reference
+from rkdiff.hardware.words import words_of
 from rkdiff.kernel import rknpu, rocket
 from rkdiff.kernel.rknpu import Call
 from rkdiff.layout import features
-from rkdiff.shape import Shape
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 
 SHAPE = Shape.parse("b1_c16_h8_w8_oc16_k3")
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from rkdiff.decode import ethosu
 from rkdiff.decode.ethosu_commands import split_commands
-from rkdiff.decode.family import schema_of
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.sources import open_source
 from tests.support.tflite_models import Builder, conv_chain, one_conv, schema
 

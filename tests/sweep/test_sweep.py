@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
-from rkdiff.shape import Shape
 from rkdiff.sources import SourceOptions
 from rkdiff.sweep.baseline import parse_baseline, regressions
 from rkdiff.sweep.journal import Journal
 from rkdiff.sweep.rows import Plan, failed_row
+from rkdiff.workload.shape import Shape
 
 pytest.importorskip("pandas")
 from rkdiff.report.sweep import write_sweep

@@ -6,7 +6,7 @@ import select
 
 import pytest
 
-from rkdiff.decode.family import schema_of
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.kernel import drm, rknpu
 from rkdiff.kernel.rknpu import Call
 from tests.support.submits import RknpuConvolution

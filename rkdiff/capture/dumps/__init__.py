@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from types import ModuleType
 
-from rkdiff import limits
 from rkdiff.capture.dumps import emit_listing, gdb_log, hex_list, memory_view, raw_words
 from rkdiff.capture.dumps.assemble import assemble
 from rkdiff.capture.dumps.dump import rockchip
-from rkdiff.decode.family import schema_of
 from rkdiff.errors import RkdiffError
-from rkdiff.text import clean_text
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Trace
+from rkdiff.util import limits
+from rkdiff.util.text import clean_text
 
 TEXT_FORMATS: tuple[ModuleType, ...] = (gdb_log, emit_listing, memory_view, hex_list)
 """Tried in order. Each has `recognises(text) -> bool` and `parse(text, schema) -> Dump`."""

@@ -6,11 +6,11 @@ from rkdiff.capture.dumps.buffers import with_buffers
 from rkdiff.capture.dumps.chains import jobs_of
 from rkdiff.capture.dumps.dump import Dump
 from rkdiff.capture.dumps.tasks import find_tasks
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import START_TARGET
 from rkdiff.errors import RkdiffError
-from rkdiff.phrases import counted
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import START_TARGET
 from rkdiff.trace import Origin, Trace
+from rkdiff.util.phrases import counted
 
 
 def assemble(dump: Dump, chip: str) -> Trace:

@@ -12,11 +12,13 @@ import numpy as np
 
 from rkdiff.capture.dumps.tasks import writes_to
 from rkdiff.decode.accesses import accesses
-from rkdiff.decode.family import register_state, schema_of
+from rkdiff.decode.family import register_state
 from rkdiff.decode.rockchip import CONTROL_BLOCK
 from rkdiff.decode.task_fields import TaskFields
-from rkdiff.decode.words import WORD_BYTES, Words, words_of
-from rkdiff.trace import DEFAULT_CHIP, Buffer, Relocation, Trace
+from rkdiff.hardware.chip import DEFAULT_CHIP
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import WORD_BYTES, Words, words_of
+from rkdiff.trace import Buffer, Relocation, Trace
 
 _ROLES = {
     "CNA_FEATURE_DATA_ADDR": "input", "CNA_DCOMP_ADDR0": "weights", "DPU_DST_BASE_ADDR": "output",
@@ -78,7 +80,7 @@ def _uses(trace: Trace, words: Words, firsts: list[int]) -> Iterator[_Use]:
     """An address register that holds 0 points nowhere, unless the task goes there."""
     schema, state = schema_of(trace.origin.chip), register_state(trace)
     used, shared = {}, np.zeros(len(state), bool)
-    if trace.origin.chip == DEFAULT_CHIP:
+    if trace.origin.chip == DEFAULT_CHIP.name:
         fields = TaskFields(trace, state)
         used = {access.field.partition(".")[0]: access.used for access in accesses(fields)}
         shared = fields.convolves

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from rkdiff.capture.dumps.dump import Dump
 from rkdiff.capture.dumps.tasks import LENGTH, LINK, Found, writes_to
-from rkdiff.decode.schema import Schema
-from rkdiff.decode.words import CLOSING_WORDS, START_BITS, TASK_ALIGNMENT, WORD_BYTES, target_of, words_of
+from rkdiff.hardware.schema import Schema
+from rkdiff.hardware.words import CLOSING_WORDS, START_BITS, TASK_ALIGNMENT, WORD_BYTES, target_of, words_of
 from rkdiff.trace import Job, Task
 
 _ADDRESSES = 1 << 32

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.decode.family import chip_named
-from rkdiff.decode.words import WORD, WORD_BYTES, Words
 from rkdiff.errors import RkdiffError
-from rkdiff.trace import DEFAULT_CHIP
+from rkdiff.hardware.chip import DEFAULT_CHIP, chip_named
+from rkdiff.hardware.words import WORD, WORD_BYTES, Words
 
 _COMMENT = re.compile(r"/\*(?:(?!/\*).)*?\*/|(?://|#(?!\d+:?[ \t]+0x))[^\n]*", re.DOTALL | re.IGNORECASE)
 
@@ -47,8 +46,8 @@ class Dump:
 
 def rockchip(chip: str | None) -> str:
     """The chip that the user named for a dump, which must be one that uses these words."""
-    chip = chip or DEFAULT_CHIP
-    if chip_named(chip).family != chip_named(DEFAULT_CHIP).family:
+    chip = chip or DEFAULT_CHIP.name
+    if chip_named(chip).family != DEFAULT_CHIP.family:
         raise RkdiffError(f"these are Rockchip command words, which the {chip} does not use")
     return chip
 

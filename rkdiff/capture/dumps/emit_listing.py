@@ -9,9 +9,9 @@ import numpy as np
 
 from rkdiff.capture.dumps.dump import Dump, positions_from, without_comments, words_from
 from rkdiff.capture.dumps.tasks import register_writes
-from rkdiff.decode.schema import Register, Schema
-from rkdiff.decode.words import MARKER_TARGET, START_TARGET, WORD, Words, target_of
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.schema import Register, Schema
+from rkdiff.hardware.words import MARKER_TARGET, START_TARGET, WORD, Words, target_of
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _SIGN = re.compile(r"\bEMIT\s*\(\s*REG_|\] lsb [0-9a-f]{16}\b", _FLAGS)

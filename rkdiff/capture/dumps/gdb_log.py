@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from rkdiff.capture.dumps.dump import Descriptor, Dump, positions_from, words_from
-from rkdiff.decode.schema import Schema
+from rkdiff.hardware.schema import Schema
 
 _HEX = r"0x([0-9a-f]{1,16})\b"
 _U32 = r"0x0{0,8}([0-9a-f]{1,8})\b"

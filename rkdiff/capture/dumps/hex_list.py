@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from rkdiff.capture.dumps.dump import Dump, without_comments, words_from
-from rkdiff.decode.schema import Schema
+from rkdiff.hardware.schema import Schema
 
 _LONG = r"0x(?P<prefixed>(?:[0-9a-f][_']?){13,15}[0-9a-f])|(?P<bare>[0-9a-f]{16})|(?P<decimal>[1-9]\d{16,19})"
 _ZERO = r"0x0{1,13}|0(?=[ul]{0,3}[ \t]*(?:,|$))"

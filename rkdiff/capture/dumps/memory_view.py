@@ -7,8 +7,8 @@ import re
 import numpy as np
 
 from rkdiff.capture.dumps.dump import Dump, positions_from
-from rkdiff.decode.schema import Schema
-from rkdiff.decode.words import WORD_BYTES, words_of
+from rkdiff.hardware.schema import Schema
+from rkdiff.hardware.words import WORD_BYTES, words_of
 
 _UNIT = r"0x(?:[0-9a-f]{16}|[0-9a-f]{8}|[0-9a-f]{4}|[0-9a-f]{2})\b"
 _LINE = re.compile(

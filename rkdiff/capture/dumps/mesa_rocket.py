@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from rkdiff import limits
 from rkdiff.capture.dumps.assemble import assemble
 from rkdiff.capture.dumps.dump import Dump, rockchip
-from rkdiff.decode.words import CLOSING_WORDS, WORD_BYTES, Words, words_of
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
+from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES, Words, words_of
 from rkdiff.trace import Buffer, Patch, Trace
+from rkdiff.util import limits
+from rkdiff.util.files import naming, read_bytes
 
 _FILES_BY_ROLE = {"input": "input", "weights": "weights", "bias": "biases", "output": "output"}
 _SURPLUS_WORDS = 4

@@ -6,17 +6,17 @@ import numpy as np
 
 from rkdiff.capture.dumps.dump import Dump
 from rkdiff.capture.dumps.tasks import register_writes
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.schema import Schema
-from rkdiff.decode.words import START_TARGET, WORD_BYTES, WRITE_FLAG, Words, words_of
-from rkdiff.trace import DEFAULT_CHIP
+from rkdiff.hardware.chip import DEFAULT_CHIP
+from rkdiff.hardware.schema import Schema
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import START_TARGET, WORD_BYTES, WRITE_FLAG, Words, words_of
 
 _RUN = 3
 """So many register writes in a row do not happen by chance."""
 
 
 def recognises(content: bytes) -> bool:
-    words, schema = words_of(content), schema_of(DEFAULT_CHIP)
+    words, schema = words_of(content), schema_of(DEFAULT_CHIP.name)
     return _has_run(words, schema) or _has_run(_flagged(words[:64], schema), schema)
 
 

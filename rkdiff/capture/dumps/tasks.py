@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff import limits
 from rkdiff.capture.dumps.dump import Dump
 from rkdiff.decode.rockchip import CONTROL_BLOCK
-from rkdiff.decode.schema import Schema
-from rkdiff.decode.words import (
+from rkdiff.hardware.schema import Schema
+from rkdiff.hardware.words import (
     CLOSING_WORDS,
     MARKER_TARGET,
     START_TARGET,
@@ -21,6 +20,7 @@ from rkdiff.decode.words import (
     Words,
     target_of,
 )
+from rkdiff.util import limits
 
 LINK, LENGTH = "PC_BASE_ADDRESS", "PC_REGISTER_AMOUNTS"
 _BLOCK_BYTES = 0x1000

@@ -11,8 +11,8 @@ import numpy as np
 
 from rkdiff.capture.live.recording import Recorded, Recording
 from rkdiff.capture.live.roles import COMMANDS, ROLES, WORD_HEAD, addresses_in, parts_of
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import WORD
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import WORD
 from rkdiff.trace import Buffer, Job, Origin, Patch, Relocation, Task, Trace
 
 _LINK = "PC_BASE_ADDRESS"

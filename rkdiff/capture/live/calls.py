@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from rkdiff import limits
 from rkdiff.capture.live.allocations import Allocation, Allocations, Client
 from rkdiff.capture.live.contents import Held, Mapped
 from rkdiff.capture.live.process import Process, UnreadableError
@@ -18,6 +17,7 @@ from rkdiff.errors import RkdiffError
 from rkdiff.kernel import drm, rknpu, rocket
 from rkdiff.kernel.ioctl import Request, Struct, parse, whole_pages
 from rkdiff.kernel.submission import InvalidSubmitError, Submission, rknpu_submission, rocket_jobs, rocket_submission
+from rkdiff.util import limits
 
 OnReturn = Callable[[int], None]
 """Takes the call's result."""

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
-from rkdiff import limits
 from rkdiff.capture.live.allocations import Allocation
 from rkdiff.capture.live.contents import Shadow
 from rkdiff.capture.live.process import UnreadableError
@@ -16,6 +15,7 @@ from rkdiff.capture.submitted import Submitted, read_job
 from rkdiff.kernel.ioctl import PAGE_BYTES, whole_pages
 from rkdiff.kernel.submission import Submission
 from rkdiff.trace import Patch
+from rkdiff.util import limits
 
 _MOST_BYTES = limits.FILE_BYTES // 2
 

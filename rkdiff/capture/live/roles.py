@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from rkdiff.decode.family import schema_of
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Task
 
 COMMANDS = "commands"

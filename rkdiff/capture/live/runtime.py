@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from rkdiff.capture.live.machines import host_machine, machine_of
 from rkdiff.errors import RkdiffError
-from rkdiff.files import read_bytes
+from rkdiff.util.files import read_bytes
 
 LIBRARY = "librknnrt.so"
 _FOLDERS = ("/lib/aarch64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/lib", "/usr/lib", "/usr/lib64", "/usr/local/lib")

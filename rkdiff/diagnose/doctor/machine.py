@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rkdiff import limits
 from rkdiff.errors import RkdiffError
-from rkdiff.files import read_bytes
+from rkdiff.util import limits
+from rkdiff.util.files import read_bytes
 
 _LIBRARY_FOLDERS = (
     "/lib/aarch64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/lib", "/usr/lib", "/usr/lib64", "/usr/local/lib",

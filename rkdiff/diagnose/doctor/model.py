@@ -13,7 +13,7 @@ from rkdiff.diagnose.doctor.parts import Part
 from rkdiff.diagnose.placement.from_tflite import NEUTRON, VELA
 from rkdiff.diagnose.placement.opening import open_placement
 from rkdiff.diagnose.versions import CURRENT_FORMAT
-from rkdiff.files import read_bytes
+from rkdiff.util.files import read_bytes
 
 RKNN = "RKNN"
 _DRIVERS = {RKNN: "rknpu", NEUTRON: "neutron", VELA: "ethosu"}

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from rkdiff import limits
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
-from rkdiff.impostors import refuse_impostor
-from rkdiff.text import clean_text
+from rkdiff.util import limits
+from rkdiff.util.downloads import reject_failed_download
+from rkdiff.util.files import naming, read_bytes
+from rkdiff.util.text import clean_text
 
 Status = Literal["info", "ok", "warning", "error"]
 NONE = "none"
@@ -58,7 +58,7 @@ def read_checkup(path: Path) -> Checkup:
 
     with naming(path):
         content = read_bytes(path, limits.MIB)
-        refuse_impostor(content)
+        reject_failed_download(content)
         try:
             return msgspec.json.decode(clean_text(content), type=Checkup)
         except (msgspec.DecodeError, RecursionError) as error:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from rkdiff.decode.lint import LINTED_CHIP, Finding, lint
 from rkdiff.diagnose.logs.causes import Cause
 from rkdiff.diagnose.logs.rules import HEX, NUMBER, Context, Rule
-from rkdiff.phrases import numbered
+from rkdiff.linter import LINTED_CHIP, Finding, lint
 from rkdiff.trace import Trace
+from rkdiff.util.phrases import numbered
 
 NOTHING_FINISHED = (
     "Suspect the driver or the core before the op: the first task of a job is named whenever the NPU does not start.",

@@ -7,7 +7,6 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from rkdiff import limits, storage
 from rkdiff.capture import formats, rknn
 from rkdiff.capture.pte import is_pte, read_pte
 from rkdiff.capture.tflite import is_tflite, read_tflite
@@ -20,10 +19,12 @@ from rkdiff.diagnose.placement.from_trace import trace_placement
 from rkdiff.diagnose.placement.model import Placement
 from rkdiff.diagnose.placement.vela import DEFAULT_ACCELERATOR, vela_placement
 from rkdiff.errors import RkdiffError
-from rkdiff.files import naming, read_bytes
-from rkdiff.impostors import refuse_impostor
 from rkdiff.sources import DEFAULTS, SourceOptions, open_source
-from rkdiff.text import clean_text
+from rkdiff.trace import storage
+from rkdiff.util import limits
+from rkdiff.util.downloads import reject_failed_download
+from rkdiff.util.files import naming, read_bytes
+from rkdiff.util.text import clean_text
 
 _VELA = re.compile(r"vela(?:@([^:]+))?:(.+)", re.DOTALL)
 
@@ -75,5 +76,5 @@ def _read(text: str, options: SourceOptions, vela: str | None) -> Placement | No
 
 def _content(path: Path) -> bytes:
     content = read_bytes(path)
-    refuse_impostor(content)
+    reject_failed_download(content)
     return content

@@ -3,7 +3,7 @@
 import re
 from math import prod
 
-from rkdiff import limits
+from rkdiff.util import limits
 
 
 def tensor_bytes(dtype: str, shape: tuple[int, ...]) -> int:

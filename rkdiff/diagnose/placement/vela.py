@@ -16,7 +16,7 @@ from rkdiff.capture.tflite import read_tflite
 from rkdiff.diagnose.placement.from_tflite import PLAIN, VELA, tflite_placement
 from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, Placement
 from rkdiff.errors import RkdiffError
-from rkdiff.files import read_bytes
+from rkdiff.util.files import read_bytes
 
 DEFAULT_ACCELERATOR = "ethos-u55-128"
 _SECONDS = 1800

@@ -5,7 +5,6 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import NamedTuple
 
-from rkdiff import limits
 from rkdiff.emit import cbuf
 from rkdiff.emit.cbuf import Banks
 from rkdiff.emit.convolution_registers import convolution_steps
@@ -15,7 +14,8 @@ from rkdiff.emit.operations import Convolution
 from rkdiff.emit.settings import Step, Why, largest, text_of
 from rkdiff.emit.tiling import Tile, column_strips, held_width, plan, row_axis, stored_group
 from rkdiff.emit.windows import Window, cut
-from rkdiff.layout.weights import ceil_div, round_up
+from rkdiff.util import limits
+from rkdiff.util.integers import ceil_div, round_up
 
 _CODES = {("rows", 2): 0x10, ("rows", 3): 0x20, ("kernels", 2): 0x40, ("kernels", 3): 0x50}
 """With these each task tells its core what is shared, and among how many."""

@@ -8,7 +8,7 @@ from rkdiff.emit.copy_registers import copy_steps
 from rkdiff.emit.multicore.parts import even_parts
 from rkdiff.emit.operations import Copy
 from rkdiff.emit.settings import Step
-from rkdiff.layout.weights import ceil_div
+from rkdiff.util.integers import ceil_div
 
 
 def share_copy(copy: Copy, op: int, cores: int) -> list[list[Step]] | None:

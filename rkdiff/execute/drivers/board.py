@@ -9,15 +9,15 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from rkdiff import limits
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import CLOSING_WORDS, START_BITS, TASK_ALIGNMENT, WORD_BYTES, link_amount
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import BOARD, AccessError, Descriptor, ExecutionError, Memory, UnsupportedModeError
 from rkdiff.execute.drivers.detect import VIRTUAL
 from rkdiff.execute.drivers.local import open_node
 from rkdiff.execute.drivers.standalone import Expander, start_value
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import CLOSING_WORDS, START_BITS, TASK_ALIGNMENT, WORD_BYTES, link_amount
 from rkdiff.kernel import rknpu, rocket
+from rkdiff.util import limits
 
 if TYPE_CHECKING:
     from rkdiff.execute.drivers.node import Node

@@ -17,12 +17,12 @@ from dataclasses import astuple
 from importlib import import_module
 from typing import Any
 
-from rkdiff import limits
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import Descriptor, ExecutionError
 from rkdiff.execute.drivers.agent import GREETING, send
 from rkdiff.execute.drivers.detect import Npu
 from rkdiff.execute.drivers.node import LOCK_SECONDS
+from rkdiff.util import limits
 
 AGENT_MODULES = (
     "errors",

@@ -6,9 +6,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from rkdiff.decode.family import schema_of
 from rkdiff.decode.rockchip import CONTROL_BLOCK, GROUPS
-from rkdiff.decode.words import START_BITS, START_TARGET, WORD, WRITE_FLAG, target_of, words_of
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import START_BITS, START_TARGET, WORD, WRITE_FLAG, target_of, words_of
 
 _LINK_REGISTERS = ("PC_BASE_ADDRESS", "PC_REGISTER_AMOUNTS")
 

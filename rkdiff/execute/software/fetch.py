@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.decode.words import ATOM_BYTES
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software.arithmetic import shift_right
 from rkdiff.execute.software.memory import ATOM, AddressSpace, Axis, pixels_of
 from rkdiff.execute.software.registers import Registers
+from rkdiff.hardware.words import ATOM_BYTES
 
 _FEATURES = "CNA_FEATURE_DATA_ADDR.FEATURE_BASE_ADDR"
 _LINE_STRIDE = "CNA_DMA_CON1.LINE_STRIDE"

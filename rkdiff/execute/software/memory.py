@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from rkdiff import limits
-from rkdiff.decode.words import ATOM_BYTES
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import AccessError, Memory, UnsupportedModeError
+from rkdiff.hardware.words import ATOM_BYTES
+from rkdiff.util import limits
 
 ATOM = np.dtype(f"V{ATOM_BYTES}")
 """The channels of one pixel in one plane."""

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from rkdiff.decode.family import schema_of
-from rkdiff.decode.words import START_BITS, WORD, WORD_BYTES
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import CHIP, SOFTWARE, AccessError, Descriptor, DroppedWriteError, ExecutionError, Memory
 from rkdiff.execute.software import dpu, pooling, writer
 from rkdiff.execute.software.convolution import Convolver
 from rkdiff.execute.software.memory import AddressSpace, Axis
 from rkdiff.execute.software.registers import Registers
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import START_BITS, WORD, WORD_BYTES
 
 CORES = 3
 _LINK = "PC_BASE_ADDRESS.PC_SOURCE_ADDR"

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.decode.words import ATOM_BYTES
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software.arithmetic import stored_as, working
 from rkdiff.execute.software.memory import ATOM, AddressSpace, Axis, check_size, pixels_of, planes_of
 from rkdiff.execute.software.registers import Registers
+from rkdiff.hardware.words import ATOM_BYTES
 
 _SOURCE = "PPU_RDMA_RDMA_SRC_BASE_ADDR.SRC_BASE_ADDR"
 _TARGET = "PPU_DST_BASE_ADDR.DST_BASE_ADDR"

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.decode.words import ATOM_BYTES
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software.memory import ATOM, AddressSpace, Axis, pixels_of
 from rkdiff.execute.software.registers import Registers
+from rkdiff.hardware.words import ATOM_BYTES
 
 COMBINED = "DPU_RDMA_RDMA_FEATURE_MODE_CFG.COMB_USE"
 _WIDTH = "DPU_RDMA_RDMA_DATA_CUBE_WIDTH.WIDTH"

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from rkdiff.decode.schema import Field, Schema
-from rkdiff.decode.words import START_BITS, START_TARGET, WRITE_FLAG, Words
 from rkdiff.execute.device import ExecutionError, UnsupportedModeError
+from rkdiff.hardware.schema import Field, Schema
+from rkdiff.hardware.words import START_BITS, START_TARGET, WRITE_FLAG, Words
 
 TABLE_ENTRIES = 513
 _TYPES = {"INT8": "i1", "INT16": "<i2", "FLOAT16": "<f2", "INT32": "<i4", "FLOAT32": "<f4"}

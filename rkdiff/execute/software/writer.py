@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.decode.words import ATOM_BYTES
 from rkdiff.execute.device import AccessError, ExecutionError
 from rkdiff.execute.software.arithmetic import stored_as, working
 from rkdiff.execute.software.memory import ATOM, AddressSpace, Axis, planes_of
 from rkdiff.execute.software.registers import Registers
+from rkdiff.hardware.words import ATOM_BYTES
 
 Atoms = NDArray[Any]
 

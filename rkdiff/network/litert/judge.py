@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from rkdiff.arrays import Array, Arrays
-from rkdiff.network.deviation import Deviation, fp16_step, measure, rms
 from rkdiff.network.litert.model import LitertModel
 from rkdiff.network.results import Judgement
-from rkdiff.network.slices import Slice, concatenated
 from rkdiff.network.verdicts import Allowance, find_defect, find_poor_scale, rounding
+from rkdiff.numerics.deviation import Deviation, fp16_step, measure, rms
+from rkdiff.numerics.slices import Slice, concatenated
+from rkdiff.workload.inputs import Array, Arrays
 
 # Delegates may run a float model in fp16, where the rounding of every operand adds up.
 _ULPS_PER_STEP = 8

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from rkdiff.arrays import Arrays
 from rkdiff.errors import RkdiffError
 from rkdiff.network.comparison import Progress, unwatched
 from rkdiff.network.litert.model import LitertModel
@@ -15,6 +14,7 @@ from rkdiff.network.litert.reference import Reference
 from rkdiff.network.litert.walk import Walk
 from rkdiff.network.results import Fault, Layer, LayersReport
 from rkdiff.network.verdicts import DEFAULT_TOLERANCE
+from rkdiff.workload.inputs import Arrays
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from rkdiff import limits
-from rkdiff.arrays import Array, Arrays, InputSpec
 from rkdiff.capture.flatbuffer import DamagedError
 from rkdiff.capture.tflite import TfliteTensor, read_tflite
 from rkdiff.errors import RkdiffError
 from rkdiff.network.graph import Graph, Node, unique_names
+from rkdiff.util import limits
+from rkdiff.workload.inputs import Array, Arrays, InputSpec
 
 _LEFT_OUT = -1
 

@@ -14,11 +14,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rkdiff.arrays import Array
 from rkdiff.errors import RkdiffError
 from rkdiff.network.litert.backtrace import readable_frames
 from rkdiff.network.results import Clue, Fault, ending
 from rkdiff.virtual.device import VirtualNpu
+from rkdiff.workload.inputs import Array
 
 _LOG_LINES = 40
 _LOG_BYTES = 64 * 1024

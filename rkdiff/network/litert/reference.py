@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from rkdiff.arrays import Arrays
 from rkdiff.errors import RkdiffError
 from rkdiff.network.litert.model import LitertModel
 from rkdiff.network.litert.process import Runtime
 from rkdiff.network.results import Fault
+from rkdiff.workload.inputs import Arrays
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from rkdiff.arrays import Arrays
 from rkdiff.errors import RkdiffError
-from rkdiff.network.deviation import Deviation
 from rkdiff.network.graph import Node
 from rkdiff.network.litert.judge import deviation, judge, poor_scale, shaken
 from rkdiff.network.litert.model import LitertModel
 from rkdiff.network.litert.process import Delegate
 from rkdiff.network.litert.reference import Reference
 from rkdiff.network.results import Fault, Judgement, Layer
+from rkdiff.numerics.deviation import Deviation
+from rkdiff.workload.inputs import Arrays
 
 _ONLY_IN_COMPANY = "right on its own, but after the ops before it"
 

@@ -10,10 +10,10 @@ import numpy as np
 import onnx
 
 from rkdiff.decode.family import register_state
-from rkdiff.decode.lint import Finding, lint
 from rkdiff.decode.overflows import find_overflows
 from rkdiff.decode.state import State
 from rkdiff.execute.loader import loaded_trace
+from rkdiff.linter import Finding, lint
 from rkdiff.network.onnx.demands import demands
 from rkdiff.network.results import Clue, Listing
 from rkdiff.trace import Trace

@@ -7,11 +7,11 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from rkdiff.arrays import Array
 from rkdiff.execute.device import ExecutionError, UnsupportedModeError
 from rkdiff.execute.session import CannotExecute, Session
-from rkdiff.network.deviation import rms
+from rkdiff.numerics.deviation import rms
 from rkdiff.trace import Trace
+from rkdiff.workload.inputs import Array
 
 _ENDS = ("InputOperator", "OutputOperator")
 _MOST_COARSENESS = 0.08

@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rkdiff.arrays import Array
-from rkdiff.network.deviation import Deviation, fp16_step, measure, rms
 from rkdiff.network.results import Judgement
-from rkdiff.network.slices import Slice
 from rkdiff.network.verdicts import Allowance, find_defect, find_poor_scale, rounding
+from rkdiff.numerics.deviation import Deviation, fp16_step, measure, rms
+from rkdiff.numerics.slices import Slice
 from rkdiff.trace import Tensor
+from rkdiff.workload.inputs import Array
 
 _SPREAD = 4
 """The compiler folds and rounds weights in its own way, so its noise may be a few times ours."""

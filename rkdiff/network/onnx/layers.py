@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
-from rkdiff.arrays import Arrays
 from rkdiff.capture.vendor.compile import DEFAULT_TARGET, Target, compile_model
 from rkdiff.decode.overflows import find_overflows
 from rkdiff.execute.device import Device
@@ -18,8 +17,9 @@ from rkdiff.network.onnx.reference import Reference, all_tensors
 from rkdiff.network.onnx.survey import Survey
 from rkdiff.network.results import Judgement, Layer, LayersReport
 from rkdiff.network.verdicts import DEFAULT_TOLERANCE
-from rkdiff.phrases import counted
 from rkdiff.trace import Trace
+from rkdiff.util.phrases import counted
+from rkdiff.workload.inputs import Arrays
 
 _FAR_WORSE = 3
 

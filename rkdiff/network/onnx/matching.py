@@ -10,10 +10,10 @@ from itertools import permutations
 
 import numpy as np
 
-from rkdiff.arrays import Array, Arrays
-from rkdiff.network.deviation import measure
 from rkdiff.network.graph import Graph
+from rkdiff.numerics.deviation import measure
 from rkdiff.trace import Tensor, Trace
+from rkdiff.workload.inputs import Array, Arrays
 
 # What the compiler appends to a tensor's name when it changes the shape, the order of axes or the type.
 _SUFFIX = re.compile(r"(-rs|_rs|_mm|_tp|_sw|__float16|__int8|#\d+)$")

@@ -10,10 +10,10 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import external_data_helper, helper, numpy_helper
 
-from rkdiff import limits
-from rkdiff.arrays import Array, Arrays, InputSpec
 from rkdiff.errors import RkdiffError
 from rkdiff.network.graph import Graph, Node, unique_names
+from rkdiff.util import limits
+from rkdiff.workload.inputs import Array, Arrays, InputSpec
 
 Shapes = Mapping[str, tuple[int, ...]]
 Rewrite = Callable[[onnx.NodeProto, Array], Array]

@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from rkdiff.arrays import Array, Arrays
 from rkdiff.errors import RkdiffError
 from rkdiff.network.onnx.model import OnnxModel, Rewrite
+from rkdiff.workload.inputs import Array, Arrays
 
 _SILENT = 4
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")

@@ -7,11 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rkdiff.arrays import Array, Arrays
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import SOFTWARE, Device
 from rkdiff.execute.session import Session
-from rkdiff.network.deviation import measure
 from rkdiff.network.onnx.clues import Stream
 from rkdiff.network.onnx.execution import Execution, Obstacle
 from rkdiff.network.onnx.judge import Evidence, judge, scale_of
@@ -20,8 +18,10 @@ from rkdiff.network.onnx.model import Rewrite
 from rkdiff.network.onnx.reference import Reference, fp16_constants, int8_constants
 from rkdiff.network.onnx.unused import clipped_in_advance, pruned_channels
 from rkdiff.network.results import Clue, Judgement, Layer
-from rkdiff.network.slices import Slice, concatenated
+from rkdiff.numerics.deviation import measure
+from rkdiff.numerics.slices import Slice, concatenated
 from rkdiff.trace import Trace
+from rkdiff.workload.inputs import Array, Arrays
 
 # A fused layer is named after the first of these that it has, and otherwise after its last node.
 _LEADING = ("Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM", "GRU", "Softmax", "MaxPool", "AveragePool", "Resize")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from rkdiff.arrays import Array
-from rkdiff.network.deviation import rms
 from rkdiff.network.onnx.reference import Reference
+from rkdiff.numerics.deviation import rms
+from rkdiff.workload.inputs import Array
 
 _UNNOTICED = 1e-3
 """A relative change of an output, far below int8's own."""

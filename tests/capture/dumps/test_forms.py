@@ -11,9 +11,10 @@ from rkdiff.capture.shipped import shipped_shapes
 from rkdiff.capture.vendor.compile import compile_model
 from rkdiff.compare.streams import compare_streams
 from rkdiff.decode.edit import Edit, with_edits
-from rkdiff.decode.family import register_state, schema_of
-from rkdiff.decode.lint import lint
+from rkdiff.decode.family import register_state
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.linter import lint
 from rkdiff.sources import SourceOptions, open_source
 from tests.support import dump_forms as forms
 from tests.support.dump_forms import FORMS, TEXT_FORMS, command_buffer, emit_statements, saved

@@ -6,17 +6,19 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from rkdiff import operands, places
 from rkdiff.decode.edit import Edit, with_edits
-from rkdiff.decode.family import register_state, schema_of
+from rkdiff.decode.family import register_state
 from rkdiff.execute.drivers import open_board
 from rkdiff.execute.runner import run_trace
-from rkdiff.shape import Shape
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.sources import open_source
+from rkdiff.util import paths
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 
 pytestmark = pytest.mark.opt_in
 
-SHIPPED = sorted(path.stem for path in places.shipped("traces").glob("*.rktrace"))
+SHIPPED = sorted(path.stem for path in paths.shipped("traces").glob("*.rktrace"))
 MODES = [
     "b1_c3_h30_w30_oc16_k3",
     "b1_c16_h15_w15_oc32_k3_s2_p1",

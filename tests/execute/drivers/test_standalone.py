@@ -3,9 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from rkdiff.decode.family import register_state, schema_of
-from rkdiff.decode.words import START_TARGET, words_of
+from rkdiff.decode.family import register_state
 from rkdiff.execute.drivers.standalone import Expander, start_value
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import START_TARGET, words_of
 from rkdiff.sources import open_source
 from rkdiff.trace import Job, Task
 from rkdiff.virtual.device import VirtualNpu

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from rkdiff.convolve import convolve
 from rkdiff.execute.session import Session
-from rkdiff.shape import Shape
 from rkdiff.sources import open_source
+from rkdiff.workload.convolve import convolve
+from rkdiff.workload.shape import Shape
 from tests.support import npu_bench
 from tests.support.executing import proven_error
 from tests.support.npu_bench import CONVOLUTION, COPY, FLOAT32, INT8, INT32, WITH_OPERANDS, Bench, convolution, copy

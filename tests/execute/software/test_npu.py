@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rkdiff.decode.family import schema_of
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import AccessError, DroppedWriteError, ExecutionError, UnsupportedModeError
 from rkdiff.execute.software import SoftwareNpu
+from rkdiff.hardware.shipped_schemas import schema_of
 from tests.support.npu_bench import CONVOLUTION, COPY, WITH_OPERANDS, Bench, convolution, copy
 
 TARGET = "DPU_DST_BASE_ADDR.DST_BASE_ADDR"

@@ -1,0 +1,157 @@
+"""One record for each chip: all that differs between chips and is not in their register schemas."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from rkdiff.errors import RkdiffError
+from rkdiff.hardware.dtype import DType
+from rkdiff.util.integers import ceil_div
+
+
+@dataclass(frozen=True, eq=False)
+class Chip:
+    """An NPU. The sizes are those of one Rockchip core, and are 0 for other families."""
+
+    name: str
+    family: str
+    """The module in `decode/` that reads its commands."""
+    schema_file: str
+    """The name of a file in `schemas/`."""
+    modelled: bool = False
+    """Whether the generator, lint and the software NPU support it. Other chips are only decoded and compared."""
+    cores: int = 1
+
+    atom_bytes: int = 0
+    """The unit of feature memory: the channels of one pixel in one plane."""
+    plane_alignment: int = 0
+    """The vendor's compiler puts the planes that the DPU writes a multiple of this many atoms apart."""
+    pixel_channels: tuple[int, ...] = ()
+    """The channel counts of inputs that can be read as packed pixels: grey, RGB and ARGB."""
+    packed_row_alignment: int = 0
+    """Rows of packed pixels are padded to a multiple of this many pixels."""
+    fetch_rows: int = 0
+    """The feature DMA reads each plane this many rows at a time."""
+    burst_beats: int = 0
+    """The longest AXI burst."""
+    buffer_alignment: int = 0
+    address_bits: int = 32
+
+    banks: int = 0
+    """The convolution buffer (CBUF) is shared between input rows and weights, a bank at a time."""
+    bank_bytes: int = 0
+    entry_bytes: int = 0
+    """The unit of the CBUF."""
+    max_row_entries: int = 0
+    """The longest planar row that the CBUF can index."""
+
+    mac_channels: int = 0
+    """The input channels that the multiplier array takes from each kernel at a time, for types of 8 and 16 bits."""
+    mac_result_bytes: int = 0
+    """The kernels that the multiplier array works on at a time, multiplied by the size of an element."""
+    stripe_pixels: int = 0
+    """The output pixels that the multiplier array works through before it changes weights."""
+    max_output_channels: int = 0
+    """Of one task: the DPU's 13-bit count, less a group of kernels."""
+
+    register_groups: int = 0
+    """Each block has this many copies of its registers, and uses them in turn from task to task."""
+    task_alignment: int = 0
+    """The vendor's compiler starts each task at a multiple of this many bytes."""
+    link_unit_words: int = 0
+    """A chain link counts the next task's length in units of this many words."""
+    max_tasks_per_start: int = 0
+    """The most that the task counter holds. A longer chain is started in pieces."""
+
+    @property
+    def entry_atoms(self) -> int:
+        return self.entry_bytes // self.atom_bytes
+
+    @property
+    def bank_entries(self) -> int:
+        return self.bank_bytes // self.entry_bytes
+
+    def atom_channels(self, dtype: DType) -> int:
+        """The channels in one atom: 8 in fp16 and 16 in int8 on the RK3588."""
+        return dtype.count(self.atom_bytes)
+
+    def kernel_group(self, dtype: DType, depthwise: bool = False) -> int:
+        """The output channels that are computed together: 16 in fp16 and 32 in int8, and twice that in depthwise."""
+        return dtype.count(self.entry_bytes if depthwise else self.mac_result_bytes)
+
+    def channel_group(self, dtype: DType, depthwise: bool = False) -> int:
+        """The input channels that are taken together, and so are stored together in the weights."""
+        return self.kernel_group(dtype, depthwise) if depthwise else self.mac_channels
+
+    def link_amount(self, word_count: int) -> int:
+        """The length that a chain link states for a task of that many words, closing words included."""
+        return ceil_div(word_count, self.link_unit_words) - 1
+
+    def __str__(self) -> str:
+        return self.name
+
+
+RK3588 = Chip(
+    "rk3588",
+    "rockchip",
+    "registers.xml",
+    modelled=True,
+    cores=3,
+    atom_bytes=16,
+    plane_alignment=4,
+    pixel_channels=(1, 3, 4),
+    packed_row_alignment=8,
+    fetch_rows=4,
+    burst_beats=16,
+    buffer_alignment=64,
+    banks=12,
+    bank_bytes=32 * 1024,
+    entry_bytes=64,
+    max_row_entries=2048,
+    mac_channels=32,
+    mac_result_bytes=32,
+    stripe_pixels=16,
+    max_output_channels=8160,
+    register_groups=2,
+    task_alignment=64,
+    link_unit_words=2,
+    max_tasks_per_start=4095,
+)
+DEFAULT_CHIP = RK3588
+"""The chip that is meant where neither the user nor the file names one."""
+
+
+def _decoded_only(name: str, schema_file: str, cores: int = 1) -> Chip:
+    """A Rockchip NPU whose own sizes have not been measured. Its streams are read with those of the RK3588."""
+    return replace(RK3588, name=name, schema_file=schema_file, modelled=False, cores=cores)
+
+
+CHIPS = {
+    chip.name: chip
+    for chip in (
+        RK3588,
+        _decoded_only("rk3562", "rk3562.xml"),
+        _decoded_only("rk3566", "rk3568.xml"),
+        _decoded_only("rk3568", "rk3568.xml"),
+        _decoded_only("rk3576", "rk3576.xml", cores=2),
+        Chip("ethos-u55", "ethosu", "ethosu.xml"),
+        Chip("ethos-u65", "ethosu", "ethosu.xml"),
+        Chip("ethos-u85", "ethosu", "ethosu.xml"),
+        Chip("vivante", "vivante", "vivante.xml"),
+    )
+}
+MAX_CORES = max(chip.cores for chip in CHIPS.values())
+MODELLED_CHIPS = " and ".join(chip.name for chip in CHIPS.values() if chip.modelled)
+"""Their names, for messages."""
+NEUTRON_REFUSAL = (
+    "Neutron's microcode is undocumented, so rkdiff does not decode it; "
+    "`rkdiff inspect`, `rkdiff layers --delegate` and `rkdiff doctor` do work with its models"
+)
+
+
+def chip_named(name: str) -> Chip:
+    if name == "neutron":
+        raise RkdiffError(NEUTRON_REFUSAL)
+    if name not in CHIPS:
+        raise RkdiffError(f"no decoder knows the chip {name!r}; there are decoders for {', '.join(CHIPS)}")
+    return CHIPS[name]

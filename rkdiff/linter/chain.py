@@ -1,0 +1,166 @@
+"""Rules for how tasks are closed, linked and handed to the driver."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rkdiff.decode.task_fields import Mask
+from rkdiff.hardware.words import MARKER_TARGET, START_TARGET, WORD_BYTES, link_amount, words_of
+from rkdiff.linter.finding import Finding, Rule
+from rkdiff.linter.stream import Stream
+
+NO_START = Rule("no-start", "error", "The task never starts, and the job times out.")
+START_MASK = Rule("start-mask", "error", "A block that is needed does not start, or one starts with nothing to do.")
+BROKEN_LINK = Rule("broken-link", "error", "The job stalls after this task.")
+OPEN_CHAIN = Rule("open-chain", "warning", "One report has later jobs corrupted by this; another found it harmless.")
+NO_PING_PONG = Rule("no-ping-pong", "error", "Later tasks are reported to repeat the first one's result.")
+INTEGER_CHAIN = Rule(
+    "integer-chain",
+    "warning",
+    "One report has the later tasks of such a chain wrong, although the vendor's compiler makes them too.",
+)
+NO_INTERRUPT = Rule("no-interrupt", "error", "The driver never hears that the job ended, and times out.")
+CORE_RANGES = Rule("core-ranges", "error", "Empty or misplaced task ranges are reported to panic or lock the kernel.")
+UNKNOWN_REGISTER = Rule("unknown-register", "warning", "Its effect is not known; the target may be wrong.")
+
+_LINK, _LENGTH = "PC_BASE_ADDRESS.PC_SOURCE_ADDR", "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT"
+_START, _BLOCKS = "PC_OPERATION_ENABLE.OP_EN", "PC_OPERATION_ENABLE.RESERVED_0"
+_MOST_UNKNOWN = 20
+_INTERRUPTS = {"CNA": ("CNA_FEATURE", "CNA_WEIGHT", "CNA_CSC"), "CORE": ("CORE",), "DPU": ("DPU",), "PPU": ("PPU",)}
+
+
+def check(stream: Stream) -> None:
+    closed = _check_closing_words(stream)
+    if stream.follows_links:
+        _check_links(stream, closed)
+        _check_chained_tasks(stream)
+    _check_interrupts(stream)
+    if stream.trace.origin.kind != "dump":  # A dump has words, but not the submit's ranges.
+        _check_cores(stream)
+    _check_known_registers(stream)
+
+
+def _check_closing_words(stream: Stream) -> Mask:
+    size = 2 * WORD_BYTES
+    tails = words_of(b"".join(task.commands[-size:].rjust(size, b"\0") for task in stream.tasks))
+    markers, starts = tails[0::2], tails[1::2]
+    start_register = stream.schema.register("PC_OPERATION_ENABLE")
+    started: Mask = (starts["target"] == START_TARGET) & (starts["offset"] == start_register.offset)
+    stream.report(
+        NO_START, ~started, _START,
+        f"The last word should be the start word, with target {START_TARGET:#06x}.",
+    )  # fmt: skip
+    stream.report(
+        NO_START, started & (markers["target"] != MARKER_TARGET), _START,
+        f"The word before the start word should be the marker, with target {MARKER_TARGET:#06x}.",
+    )  # fmt: skip
+    values = starts["value"].astype(np.int64)
+    masks = np.array([-1 if task.enable_mask is None else task.enable_mask for task in stream.tasks], np.int64)
+    for field in (stream.schema.field(_START), stream.schema.field(_BLOCKS)):
+        stream.report(
+            START_MASK, started & (masks >= 0) & ((values ^ masks) & field.mask != 0), field.full_name,
+            lambda task: f"The start value is {values[task]:#x} and should be the enable_mask, {masks[task]:#x}.",
+            (masks & field.mask) >> field.low,
+        )  # fmt: skip
+    return started
+
+
+def _check_links(stream: Stream, closed: Mask) -> None:
+    links, lengths = stream[_LINK], stream[_LENGTH]
+    for name, values in ((_LINK, links), (_LENGTH, lengths)):
+        problem = f"The last task of a chain should leave {name.partition('.')[2]} at 0."
+        stream.report(OPEN_CHAIN, stream.last & (values != 0), name, problem, 0)
+    if stream.trace.omits_zeros:
+        return
+    # A network's multi-core schedule borrows whole ops from the one-core chain, so links hold only within an op.
+    ops = np.array([-1 if task.op is None else task.op for task in stream.tasks], np.int64)
+    shared = np.repeat([job.cores > 1 for job in stream.trace.jobs], [len(job.tasks) for job in stream.trace.jobs])
+    linked = closed & ~stream.last & ~(shared.astype(bool) & (ops != np.roll(ops, -1)))
+    offsets = np.roll(np.array([task.offset for task in stream.tasks], np.int64), -1)
+    counts = np.roll(np.array([len(task.commands) // WORD_BYTES for task in stream.tasks], np.int64), -1)
+    amounts = np.array([link_amount(count) for count in counts.tolist()], np.int64)
+    stream.report(
+        BROKEN_LINK, linked & (links != offsets), _LINK,
+        lambda task: f"The link is {links[task]:#x} and should be {offsets[task]:#x}, where task {task + 1} lies.",
+        offsets,
+    )  # fmt: skip
+    stream.report(
+        BROKEN_LINK, linked & np.roll(closed, -1) & (lengths != amounts), _LENGTH,
+        lambda task: f"PC_DATA_AMOUNT is {lengths[task]} and should be {amounts[task]}: "
+        f"task {task + 1} has {counts[task]} words.",
+        amounts,
+    )  # fmt: skip
+
+
+def _check_chained_tasks(stream: Stream) -> None:
+    chained = ~(stream.first & stream.last)
+    for register in ("DPU_S_POINTER", "DPU_RDMA_RDMA_S_POINTER"):
+        _check_pointer(stream, register, chained)
+    stream.report(
+        INTEGER_CHAIN, stream.integer & np.roll(stream.integer, 1) & ~stream.first, "CNA_CONV_CON1.PROC_PRECISION",
+        "An integer task follows another in one start. If it comes out wrong, submit them one by one.",
+    )  # fmt: skip
+
+
+def _check_pointer(stream: Stream, name: str, chained: Mask) -> None:
+    register, parts = stream.schema.register(name), ("POINTER_PP_EN", "EXECUTER_PP_EN", "POINTER_PP_MODE")
+    needed, right = chained & stream.runs(register.block), register.pack(**dict.fromkeys(parts, 1))
+    stream.report(
+        NO_PING_PONG, needed & ~stream.writes(name), f"{name}.{parts[0]}",
+        f"A chained task should write {right:#x} to {name}; this one does not write it.", 1,
+    )  # fmt: skip
+    # Vendor tasks that use the lookup table reset the pointers instead.
+    unreported = needed & stream.writes(name) & ~stream.on(f"{name}.POINTER_PP_CLEAR")
+    for part in parts:
+        stream.expect(NO_PING_PONG, unreported, f"{name}.{part}", 1, f"a chained task needs {name} = {right:#x}")
+        unreported = unreported & stream.on(f"{name}.{part}")
+
+
+def _check_interrupts(stream: Stream) -> None:
+    def bits(block: str) -> int:
+        names = (f"PC_INTERRUPT_MASK.{event}_{group}" for event in _INTERRUPTS[block] for group in (0, 1))
+        return sum(stream.schema.field(name).mask for name in names)
+
+    raised = np.sum([stream.runs(block) * bits(block) for block in _INTERRUPTS], axis=0)
+    masks = np.array([-1 if task.interrupt_mask is None else task.interrupt_mask for task in stream.tasks], np.int64)
+    silent = stream.last & (masks >= 0) & (masks & raised == 0)
+    pools = stream.runs("PPU")
+    right = np.where(pools, bits("PPU"), bits("DPU"))
+
+    def problem(task: int) -> str:
+        return f"The last task raises nothing in its int_mask, {masks[task]:#x}, which should be {right[task]:#x}."
+
+    stream.report(NO_INTERRUPT, silent & ~pools, "PC_INTERRUPT_MASK.DPU_0", problem)
+    stream.report(NO_INTERRUPT, silent & pools, "PC_INTERRUPT_MASK.PPU_0", problem)
+
+
+def _check_cores(stream: Stream) -> None:
+    first = 0
+    for job in stream.trace.jobs:
+        cores = [task.core for task in job.tasks]
+        # Where a compiler cannot split an op, its schedule for several cores is a submit to one.
+        needed = 1 if stream.trace.origin.kind in ("vendor", "open") and not any(cores) else job.cores
+        if job.cores > 1 and job.tasks and (len(set(cores)) != needed or cores != sorted(cores)):
+            counts = ", ".join(str(cores.count(core)) for core in range(max(job.cores, max(cores) + 1)))
+            problem = (
+                f"A job for {job.cores} cores gives them {counts} tasks. Each needs one range with at least one task: "
+                "subcore_task[0] and [1] for two cores, [2] to [4] for three."
+            )
+            name, severity, consequence = CORE_RANGES
+            stream.findings.append(Finding(severity, name, (first,), "", problem, consequence))
+        first += len(job.tasks)
+
+
+def _check_known_registers(stream: Stream) -> None:
+    def report(columns: list[int], field: str, problem: str) -> None:
+        tasks = tuple(np.flatnonzero(stream.state.written[:, columns].any(axis=1)).tolist())
+        name, severity, consequence = UNKNOWN_REGISTER
+        stream.findings.append(Finding(severity, name, tasks, field, problem, consequence))
+
+    unknown = [column for column, register in enumerate(stream.state.registers) if register.notes.get("unknown")]
+    for column in unknown[:_MOST_UNKNOWN]:
+        register = stream.state.registers[column]
+        problem = f"{register.block} has no register at {register.offset:#06x} that rkdiff knows."
+        report([column], register.fields[0].full_name, problem)
+    if rest := unknown[_MOST_UNKNOWN:]:
+        report(rest, "", f"The stream writes {len(rest):,} more unknown registers; these words may not be commands.")

@@ -1,0 +1,1 @@
+"""Compares a result with its reference: how large the error is, and where it lies."""
