@@ -14,6 +14,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+NO_SHARED_DATA = "the reference inputs in ../shared/data are absent"
 
 
 class Finished(NamedTuple):
@@ -31,7 +32,9 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.skipped and os.environ.get("RKDIFF_NO_SKIPS"):
+    # CI can install everything but the reference inputs, which a contributor may not have.
+    excused = NO_SHARED_DATA in str(report.longrepr) and not SHARED_DATA.parent.exists()
+    if report.skipped and os.environ.get("RKDIFF_NO_SKIPS") and not excused:
         report.outcome = "failed"
         report.longrepr = f"skipped, which CI does not allow: {report.longrepr}"
     return report
@@ -49,17 +52,28 @@ def private_cache(tmp_path_factory):
 def shared():
     """The folder of real inputs."""
     if not SHARED_DATA.is_dir():
-        pytest.skip("the reference inputs in ../shared/data are absent")
+        pytest.skip(NO_SHARED_DATA)
     return SHARED_DATA
 
 
 @pytest.fixture(scope="session")
-def vendor():
-    """Skips unless the default vendor compiler is installed."""
+def toolkit():
+    """`toolkit("2.3.0")` skips unless that release of the vendor's compiler is installed."""
     from rkdiff.capture.vendor.environment import is_installed
 
-    if not is_installed():
-        pytest.skip("the vendor compiler is absent: run `rkdiff vendor install`")
+    def require(version):
+        if not is_installed(version):
+            pytest.skip(f"toolkit {version} is absent: run `rkdiff vendor install {version}`")
+
+    return require
+
+
+@pytest.fixture(scope="session")
+def vendor(toolkit):
+    """Skips unless the default vendor compiler is installed."""
+    from rkdiff.capture.vendor.environment import DEFAULT_VERSION
+
+    toolkit(DEFAULT_VERSION)
 
 
 @pytest.fixture(scope="session")
