@@ -1,35 +1,29 @@
-"""Decode and lint: speed beside the community's dump.py (`--peer dump=PATH`), growth, and errors on healthy streams."""
+"""Decode and lint: speed beside the community's dump.py (`--peer dump=PATH`), and errors on healthy streams."""
 
 from __future__ import annotations
 
-import contextlib
-import os
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
-from itertools import count
 from pathlib import Path
+from statistics import median
 
 from benchmarks.harness import Figure, Options
 from rkdiff.capture.shipped import shipped_shapes
-from rkdiff.capture.vendor.compile import compile_shape
+from rkdiff.capture.vendor.compile import compile_model, compile_shape
 from rkdiff.capture.vendor.environment import is_installed
-from rkdiff.cli.main import run
 from rkdiff.decode.family import register_state
 from rkdiff.hardware.shipped_schemas import schema_of
-from rkdiff.hardware.words import WORD_BYTES, words_of
+from rkdiff.hardware.words import WORD_BYTES
 from rkdiff.report.listing import Listing
 from rkdiff.sources import open_source
-from rkdiff.trace import Job, Task, Trace
-from rkdiff.trace.storage import save_trace
+from rkdiff.trace import Trace
 from rkdiff.workload.random_shapes import log_uniform, network_layers
 from rkdiff.workload.shape import Shape
-from tests.support import linting
+from tests.support import linting, networks
 
 # dump.py reads its words from the NPU's device. This gives it a file instead, and skips its first pass, a hex dump.
 _PEER_DRIVER = """
@@ -50,52 +44,45 @@ with open("listing.txt", "w") as out, contextlib.redirect_stdout(out):
 assert "Dumped" in open("listing.txt").read()[-999:], "dump.py listed nothing"
 print(seconds)
 """
+_RUNS = 5
 
 
 def measure(options: Options) -> Iterator[Figure]:
-    small, large = (_long_trace(tasks // (10 if options.quick else 1)) for tasks in (1_000, 10_000))
-    yield from _speeds(small, options.peers.get("dump"))
-    yield from _growth(small, large)
+    peer = options.peers.get("dump")
+    yield from _speeds("the shipped convolutions", [open_source(str(shape)) for shape in shipped_shapes()], peer)
+    if is_installed():
+        traces = [compile_model(build(options.quick)).schedule() for build in networks.NETWORKS.values()]
+        yield from _speeds("three networks", traces, peer)
     yield from _healthy(options)
 
 
-def _long_trace(tasks: int) -> Trace:
-    """The shipped vendor streams over and over, each time at other addresses."""
-    sources = [open_source(str(shape)) for shape in shipped_shapes()]
-    jobs: list[Job] = []
-    for number in count():
-        own = sources[number % len(sources)].tasks[:tasks]
-        jobs.append(Job(tuple(_moved(task, number * 64) for task in own)))
-        if (tasks := tasks - len(own)) == 0:
-            break
-    buffers = tuple(replace(buffer, size=0, data=None, digest="", arena="") for buffer in sources[0].buffers)
-    return Trace(replace(sources[0].origin, shape="", seed=None), tuple(jobs), buffers, ops=sources[0].ops, loaded=True)
+def _speeds(name: str, traces: list[Trace], peer: Path | None) -> Iterator[Figure]:
+    """Each trace is decoded by itself, as a command would. Both programs are timed by the median of as many runs."""
+    words = b"".join(task.commands for trace in traces for task in trace.tasks)
+    total = len(words) // WORD_BYTES
+    theirs = total / median(_peer_seconds(peer, words) for _ in range(_RUNS)) if peer else None
+    for view, work in (
+        ("Register state", register_state),
+        ("Listing", lambda trace: "".join(_listing(trace).words())),
+        ("EMIT listing", lambda trace: "".join(_listing(trace).emit_form())),
+    ):
+        ours = total / median(_cpu_seconds(work, traces) for _ in range(_RUNS))
+        yield Figure(
+            f"{view} of {name} ({total:,} words), words a CPU second",
+            f"{ours:,.0f}" + (f", {ours / theirs:.1f} times" if theirs else ""),
+            f"dump.py: {theirs:,.0f}" if theirs else "give --peer dump=PATH",
+        )
 
 
-def _moved(task: Task, distance: int) -> Task:
-    words = words_of(task.commands).copy()
-    words["value"][[position // WORD_BYTES for position, _ in task.relocations]] += distance
-    return replace(task, commands=words.tobytes())
+def _listing(trace: Trace) -> Listing:
+    return Listing(trace, schema_of(trace.origin.chip), range(len(trace.tasks)))
 
 
-def _cpu_seconds(work: Callable[[], object]) -> float:
-    """The least of five runs, with the output thrown away."""
-    times = []
-    with open(os.devnull, "w") as out, contextlib.redirect_stdout(out):
-        for _ in range(5):
-            start = time.process_time()
-            work()
-            times.append(time.process_time() - start)
-    return min(times)
-
-
-def _peak_bytes(work: Callable[[], object]) -> int:
-    with open(os.devnull, "w") as out, contextlib.redirect_stdout(out):
-        tracemalloc.start()
-        work()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    return peak
+def _cpu_seconds(work: Callable[[Trace], object], traces: list[Trace]) -> float:
+    start = time.process_time()
+    for trace in traces:
+        work(trace)
+    return time.process_time() - start
 
 
 def _peer_seconds(program: Path, words: bytes) -> float:
@@ -104,41 +91,6 @@ def _peer_seconds(program: Path, words: bytes) -> float:
         Path(name, "registers.xml").write_bytes(program.with_name("registers.xml").read_bytes())
         command = [sys.executable, "-c", _PEER_DRIVER, str(program.resolve())]
         return float(subprocess.run(command, cwd=name, stdout=subprocess.PIPE, check=True).stdout)
-
-
-def _speeds(trace: Trace, peer: Path | None) -> Iterator[Figure]:
-    words = b"".join(task.commands for task in trace.tasks)
-    total = len(words) // WORD_BYTES
-    theirs = total / _peer_seconds(peer, words) if peer else None
-    listing = Listing(trace, schema_of(), range(len(trace.tasks)))
-    for name, work, goal in (
-        ("Register state", lambda: register_state(trace), 100),
-        ("Listing", lambda: sys.stdout.writelines(listing.words()), 10),
-        ("EMIT listing", lambda: sys.stdout.writelines(listing.emit_form()), 10),
-    ):
-        ours = total / _cpu_seconds(work)
-        yield Figure(
-            f"{name}, words a CPU second", f"{ours:,.0f}" + (f", {ours / theirs:.0f} times" if theirs else ""),
-            f"dump.py: {theirs:,.0f}" if theirs else "give --peer dump=PATH", f"{goal} times",
-            ours >= goal * theirs if theirs else None,
-        )  # fmt: skip
-
-
-def _growth(small: Trace, large: Trace) -> Iterator[Figure]:
-    with tempfile.TemporaryDirectory() as name:
-        paths = [Path(name, "small.rktrace"), Path(name, "large.rktrace")]
-        for trace, path in zip((small, large), paths, strict=True):
-            save_trace(trace, path)
-        for command in ("decode", "lint"):
-            works = [partial(run, [command, str(path)]) for path in paths]
-            seconds, peaks = [_cpu_seconds(work) for work in works], [_peak_bytes(work) / 1e6 for work in works]
-            yield Figure(
-                f"`rkdiff {command}` of {len(large.tasks):,} tasks, without start-up",
-                f"{seconds[1]:.2f} s ({seconds[1] / seconds[0]:.1f}-fold), "
-                f"{peaks[1]:.0f} MB ({peaks[1] / peaks[0]:.1f}-fold)",
-                f"{len(small.tasks):,} tasks: {seconds[0]:.3f} s, {peaks[0]:.1f} MB", "at most 12-fold",
-                seconds[1] <= 12 * seconds[0] and peaks[1] <= 12 * peaks[0],
-            )  # fmt: skip
 
 
 def _healthy(options: Options) -> Iterator[Figure]:

@@ -12,6 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchmarks.harness import Figure, Options, Unavailable
 from rkdiff.capture.vendor.compile import Target, compile_shape
 from rkdiff.errors import RkdiffError
@@ -35,7 +37,7 @@ def measure(options: Options) -> Iterator[Figure]:
         shapes = executing.listed_shapes(options.shared / "shapes" / f"{name}.txt")[: 4 if options.quick else None]
         yield _right(f"{name} shapes", ((shape, compile_shape(shape)) for shape in shapes), share=1)
     yield _proven(sorted((options.shared / "proven").glob("*.npz"))[: 3 if options.quick else None])
-    yield _recording(options.shared / "mesa" / "board-depthwise")
+    yield from _recording(options.shared / "mesa" / "board-depthwise")
     yield from _speed(executing.listed_shapes(options.shared / "shapes" / "core.txt")[-_MOBILENET_SHAPES:], options)
 
 
@@ -69,16 +71,33 @@ def _right(name: str, cases: Iterable[tuple[Shape, Trace]], share: float = 0.99)
 
 
 def _proven(paths: list[Path]) -> Figure:
-    same = sum(f"{mine:.4f}" == f"{logged:.4f}" for mine, logged in map(executing.proven_error, paths))
-    name = "Open streams whose largest error is the one a board logged, to four decimals"
-    return Figure(name, f"{same} of {len(paths)}", "published board log", "all", same == len(paths))
+    errors = [executing.proven_error(path) for path in paths]
+    same = sum(f"{mine:.4f}" == f"{logged:.4f}" for mine, logged in errors)
+    rounded = sum(
+        f"{_rounding_error(path):.4f}" == f"{logged:.4f}" for path, (_, logged) in zip(paths, errors, strict=True)
+    )
+    return Figure(
+        "Regenerated open streams whose largest error is the one a board logged, to four decimals",
+        f"{same} of {len(paths)}", f"the CPU's result rounded to fp16: {rounded}", "all", same == len(paths),
+    )  # fmt: skip
 
 
-def _recording(folder: Path) -> Figure:
-    mine, recorded = npu_bench.depthwise_recording(folder)
-    same = int((mine == recorded).sum())
-    name = "Bytes of an int8 depthwise output that agree with a published board recording"
-    return Figure(name, f"{same} of {mine.size}", "", "all", same == mine.size)
+def _rounding_error(path: Path) -> float:
+    with np.load(path) as case:
+        return float(np.abs(case["expected"].astype(np.float16) - case["expected"]).max())
+
+
+def _recording(folder: Path) -> Iterator[Figure]:
+    """The rule for padding in int8 depthwise was fitted to this recording, so bytes that it decides are set apart."""
+    same = np.equal(*npu_bench.depthwise_recording(folder)).reshape(4, 8, 8, 16)
+    fitted = np.zeros_like(same)
+    fitted[:2, :, :, 1::2] = True
+    fitted[:, 1:-1, 1:-1] = False
+    for name, chosen in (("that the fitted padding rule does not touch", ~fitted), ("in sample for that rule", fitted)):
+        yield Figure(
+            f"Bytes of a published int8 depthwise recording, {name}",
+            f"{same[chosen].sum()} of {chosen.sum()}", "", "all", bool(same[chosen].all()),
+        )  # fmt: skip
 
 
 def _speed(shapes: list[Shape], options: Options) -> Iterator[Figure]:
