@@ -70,6 +70,7 @@ DOCUMENTED = {
     "DiffResult": ["as_json", "write_html"],
     "Shape": ["parse", "input_shape", "weight_shape", "output_shape"],
     "Trace": ["tasks"],
+    "VirtualNpu": ["environment"],
 }
 
 
@@ -93,6 +94,18 @@ def keys_of(value, path=""):
 
 def test_the_public_api():
     assert sorted(public_api()) == PROMISES["api"]
+
+
+def test_two_names_are_also_at_the_paths_that_the_manual_gave():
+    from rkdiff.layout.quantise import scales_of
+    from rkdiff.virtual.device import VirtualNpu
+
+    assert (scales_of, VirtualNpu) == (package.scales_of, package.VirtualNpu)
+    inspect.signature(VirtualNpu).bind(
+        ["rknpu"], None, None, timeouts=[2], failed_allocations=[], rknpu_version=908, keep_going=False
+    )
+    ((scale, zero_point),) = scales_of(package.load(f"open:{SHAPE}_int8")).tensors["input"]
+    assert (scale, zero_point) == (pytest.approx(2 / 255, rel=0.01), pytest.approx(0, abs=1))
 
 
 def test_the_commands_and_their_flags():
