@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from rkdiff.hardware.chip import Chip, chip_named
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES, hex_words, words_of
 from rkdiff.trace import Tensor, Trace
@@ -18,7 +19,7 @@ _HOW_TO_LOAD = (
 )
 
 
-class _Descriptor(NamedTuple):
+class _TaskRow(NamedTuple):
     """Named as in the vendor driver's struct rknpu_task, where it has the member."""
 
     core: int
@@ -45,7 +46,7 @@ def hex_lines(trace: Trace) -> str:
 def c_arrays(trace: Trace) -> str:
     buffers = {buffer.name: buffer for buffer in trace.buffers}
     names = {name: re.sub(r"\W", "_", name) for name in buffers}
-    members = ", ".join(_Descriptor._fields)
+    members = ", ".join(_TaskRow._fields)
     lines = [f"// {line}" for line in _preamble(trace)]
     lines += ["#include <stddef.h>", "#include <stdint.h>", ""]
     lines += _block("enum npu_buffer {", (f"NPU_{name.upper()}," for name in names.values()), "};")
@@ -73,7 +74,7 @@ def python_arrays(trace: Trace) -> str:
     lines = [*(f"# {line}" for line in _preamble(trace)), ""]
     lines += _block("WORDS = [", _word_rows(trace), "]")
     rows = (f"({_numbers(descriptor)})," for descriptor in _descriptors(trace))
-    lines += _block(f"TASKS = [  # {', '.join(_Descriptor._fields)}", rows, "]")
+    lines += _block(f"TASKS = [  # {', '.join(_TaskRow._fields)}", rows, "]")
     lines += _block("RELOCATIONS = [  # word, buffer", (f"{entry!r}," for entry in _relocations(trace)), "]")
     lines += _block("SIZES = {", (f"{buffer.name!r}: {buffer.size}," for buffer in trace.buffers), "}")
     lines.append("DATA = {}")
@@ -85,16 +86,21 @@ def python_arrays(trace: Trace) -> str:
 
 
 def _preamble(trace: Trace) -> list[str]:
-    ends = (_layout(tensor) for role in ("input", "output") for tensor in trace.tensors_of(role))
-    return [f"RK3588 command stream for {trace.origin.shape}, seed {trace.origin.seed}.", *_HOW_TO_LOAD, *ends]
+    chip = chip_named(trace.origin.chip)
+    ends = (_layout(tensor, chip) for role in ("input", "output") for tensor in trace.tensors_of(role))
+    return [
+        f"{chip.name.upper()} command stream for {trace.origin.shape}, seed {trace.origin.seed}.",
+        *_HOW_TO_LOAD,
+        *ends,
+    ]
 
 
-def _layout(tensor: Tensor) -> str:
+def _layout(tensor: Tensor, chip: Chip) -> str:
     if tensor.layout == "packed":
         layout = f"[N][H][{tensor.row_pitch}][C]"
     else:
         atom = tensor.native_shape[-1]
-        layout = f"[N][C/{atom}][H][W][{atom}], planes {tensor.plane_stride} atoms of 16 bytes apart"
+        layout = f"[N][C/{atom}][H][W][{atom}], planes {tensor.plane_stride} atoms of {chip.atom_bytes} bytes apart"
     scale = f", scale {tensor.scales[0]:.9g}, zero point {tensor.zero_points[0]}" if tensor.scales else ""
     return f"{tensor.name}: {tensor.dtype} NCHW {'x'.join(map(str, tensor.shape))} stored as {layout}{scale}."
 
@@ -113,19 +119,19 @@ def _byte_rows(data: bytes) -> Iterator[bytes]:
     return (data[first : first + _BYTES_A_LINE] for first in range(0, len(data), _BYTES_A_LINE))
 
 
-def _descriptors(trace: Trace) -> Iterator[_Descriptor]:
+def _descriptors(trace: Trace) -> Iterator[_TaskRow]:
     for task in trace.tasks:
         amount = len(task.commands) // WORD_BYTES - CLOSING_WORDS
         masks = (mask or 0 for mask in (task.enable_mask, task.interrupt_mask, task.interrupt_clear))
-        yield _Descriptor(task.core, task.offset, amount, *masks)
+        yield _TaskRow(task.core, task.offset, amount, *masks)
 
 
-def _numbers(descriptor: _Descriptor) -> str:
+def _numbers(descriptor: _TaskRow) -> str:
     return "{}, {}, {}, {:#x}, {:#x}, {:#x}".format(*descriptor)
 
 
 def _relocations(trace: Trace) -> list[tuple[int, str]]:
-    link = schema_of().register("PC_BASE_ADDRESS").offset
+    link = schema_of(trace.origin.chip).register("PC_BASE_ADDRESS").offset
     places: set[tuple[int, str]] = set()
     for task in trace.tasks:
         first, words = task.offset // WORD_BYTES, words_of(task.commands)

@@ -7,23 +7,22 @@ from itertools import pairwise
 
 import numpy as np
 
-from rkdiff.execute.device import CHIP
+from rkdiff.hardware.chip import Chip
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import (
     CLOSING_WORDS,
     MARKER_TARGET,
     START_TARGET,
-    TASK_ALIGNMENT,
     WORD,
     WORD_BYTES,
-    link_amount,
     target_of,
     words_of,
 )
 from rkdiff.trace import Job, Task
+from rkdiff.util.integers import round_up
 
 
-def with_ops_joined(job: Job) -> Job:
+def with_ops_joined(job: Job, chip: Chip) -> Job:
     """A compiled schedule in which each op leads to the next.
 
     An op that stays on one core shares its words with the one-core schedule, and so links back into that.
@@ -31,21 +30,23 @@ def with_ops_joined(job: Job) -> Job:
     if job.cores == 1 or len({task.op for task in job.tasks}) == 1:
         return job
     pairs = zip(job.tasks, successors(job.tasks), strict=True)
-    tasks = (task if following and following.op == task.op else _linked(task, following) for task, following in pairs)
+    tasks = (
+        task if following and following.op == task.op else _linked(task, following, chip) for task, following in pairs
+    )
     return replace(job, tasks=tuple(tasks))
 
 
-def submittable(job: Job) -> Job:
-    """The job as it is, or laid out and linked afresh if its tasks were started one by one or have no places."""
+def submittable(job: Job, chip: Chip) -> Job:
+    """The job as it is, or laid out and linked afresh if its tasks were started one by one or have no offsets."""
     spans = sorted({(task.offset, task.commands) for task in job.tasks})
     apart = all(offset + len(commands) <= following for (offset, commands), (following, _) in pairwise(spans))
     if apart and all(task.enable_mask is not None and task.offset >= 0 for task in job.tasks):
         return job
     tasks, offset = [], 0
     for task in job.tasks:
-        tasks.append(replace(_with_closing_words(task), offset=offset))
-        offset += -(-len(tasks[-1].commands) // TASK_ALIGNMENT) * TASK_ALIGNMENT
-    return replace(job, tasks=tuple(map(_linked, tasks, successors(tuple(tasks)))))
+        tasks.append(replace(_with_closing_words(task, chip), offset=offset))
+        offset += round_up(len(tasks[-1].commands), chip.task_alignment)
+    return replace(job, tasks=tuple(_linked(*pair, chip) for pair in zip(tasks, successors(tuple(tasks)), strict=True)))
 
 
 def successors(tasks: tuple[Task, ...]) -> list[Task | None]:
@@ -54,8 +55,8 @@ def successors(tasks: tuple[Task, ...]) -> list[Task | None]:
     return [*following, None][: len(tasks)]
 
 
-def _with_closing_words(task: Task) -> Task:
-    words, schema = words_of(task.commands), schema_of(CHIP)
+def _with_closing_words(task: Task, chip: Chip) -> Task:
+    words, schema = words_of(task.commands), schema_of(chip)
     control = target_of(schema, schema.register("PC_BASE_ADDRESS"))
     starts = np.flatnonzero(words["target"] == START_TARGET)
     end = int(starts[0]) if len(starts) else len(words)
@@ -70,13 +71,13 @@ def _with_closing_words(task: Task) -> Task:
     return replace(task, commands=words[:end].tobytes() + closing.tobytes(), relocations=relocations)
 
 
-def _linked(task: Task, following: Task | None) -> Task:
-    words, schema = words_of(task.commands).copy(), schema_of(CHIP)
+def _linked(task: Task, following: Task | None, chip: Chip) -> Task:
+    words, schema = words_of(task.commands).copy(), schema_of(chip)
     if len(words) < CLOSING_WORDS:
         return task
     link, length = schema.register("PC_BASE_ADDRESS"), schema.field("PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT")
     closing = words[-CLOSING_WORDS:]
     closing[0] = (link.offset, following.offset, target_of(schema, link)) if following else (0, 0, 0)
-    amount = link_amount(len(following.commands) // WORD_BYTES) if following else 0
+    amount = chip.link_amount(len(following.commands) // WORD_BYTES) if following else 0
     closing["value"][1] = length.insert(int(closing["value"][1]), amount)
     return replace(task, commands=words.tobytes())

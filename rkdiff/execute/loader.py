@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from rkdiff.errors import RkdiffError
 from rkdiff.execute import chains
-from rkdiff.execute.device import CHIP, Descriptor, Device, Memory
+from rkdiff.execute.device import Descriptor, Device, Memory
+from rkdiff.hardware.chip import MODELLED_CHIPS, Chip, chip_named
 from rkdiff.hardware.shipped_schemas import schema_of
-from rkdiff.hardware.words import START_BITS, START_TARGET, TASK_ALIGNMENT, WORD_BYTES, Words, target_of, words_of
+from rkdiff.hardware.words import START_BITS, START_TARGET, WORD_BYTES, Words, target_of, words_of
 from rkdiff.trace import Buffer, Task, Tensor, Trace
 from rkdiff.util import limits
 
@@ -26,7 +27,7 @@ _DESTINATIONS = ("DPU_DST_BASE_ADDR", "PPU_DST_BASE_ADDR")
 _CONTENT_ROLES = ("weights", "bias", "constant")
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """Where a buffer lies on a device."""
 
     memory: Memory
@@ -40,51 +41,56 @@ def loaded_trace(trace: Trace) -> Trace:
     row pitch there. Any other value is the stream's own doing, and stays.
     Loading also joins the ops of multi-core schedules.
     """
-    if trace.loaded or trace.origin.chip != CHIP:
+    chip = chip_named(trace.origin.chip)
+    if trace.loaded or not chip.modelled:
         return trace
     padded = {
         tensor.buffer: tensor
         for tensor in trace.tensors
         if tensor.layout == "packed" and tensor.shape and tensor.row_pitch > tensor.shape[-1]
     }
-    jobs = (replace(job, tasks=tuple(_with_row_pitch(task, padded) for task in job.tasks)) for job in trace.jobs)
-    return replace(trace, jobs=tuple(map(chains.with_ops_joined, jobs)), loaded=True)
+    jobs = (replace(job, tasks=tuple(_with_row_pitch(task, padded, chip) for task in job.tasks)) for job in trace.jobs)
+    return replace(trace, jobs=tuple(chains.with_ops_joined(job, chip) for job in jobs), loaded=True)
 
 
-def _with_row_pitch(task: Task, padded: Mapping[str, Tensor]) -> Task:
+def _with_row_pitch(task: Task, padded: Mapping[str, Tensor], chip: Chip) -> Task:
     for position, name in task.relocations:
-        if name in padded and _writes(words_of(task.commands[position:][:WORD_BYTES]), "CNA_FEATURE_DATA_ADDR").any():
-            words, field = words_of(task.commands).copy(), schema_of(CHIP).field("CNA_DMA_CON1.LINE_STRIDE")
-            for index in np.flatnonzero(_writes(words, field.register)):
+        if (
+            name in padded
+            and _writes(words_of(task.commands[position:][:WORD_BYTES]), "CNA_FEATURE_DATA_ADDR", chip).any()
+        ):
+            words, field = words_of(task.commands).copy(), schema_of(chip).field("CNA_DMA_CON1.LINE_STRIDE")
+            for index in np.flatnonzero(_writes(words, field.register, chip)):
                 if field.extract(int(words["value"][index])) == padded[name].shape[-1]:
                     words["value"][index] = field.insert(int(words["value"][index]), padded[name].row_pitch)
             return replace(task, commands=words.tobytes())
     return task
 
 
-def _writes(words: Words, name: str) -> NDArray[np.bool_]:
-    schema = schema_of(CHIP)
+def _writes(words: Words, name: str, chip: Chip) -> NDArray[np.bool_]:
+    schema = schema_of(chip)
     register = schema.register(name)
     found: NDArray[np.bool_] = (words["offset"] == register.offset) & (words["target"] == target_of(schema, register))
     return found
 
 
-class Image:
+class DeviceImage:
     """A trace's buffers and commands in the memory of a device, until it is closed."""
 
     def __init__(self, trace: Trace, device: Device) -> None:
-        if trace.origin.chip != CHIP:
-            raise RkdiffError(f"only {CHIP} streams can be executed, and this one is for the {trace.origin.chip}")
+        self._chip = chip_named(trace.origin.chip)
+        if not self._chip.modelled:
+            raise RkdiffError(f"only {MODELLED_CHIPS} streams can be executed, and this one is for the {self._chip}")
         self._device = device
         self._allocations: list[Memory] = []
-        self._jobs = [chains.submittable(job) for job in loaded_trace(trace).jobs]
+        self._jobs = [chains.submittable(job, self._chip) for job in loaded_trace(trace).jobs]
         self._first_numbers = list(accumulate((len(job.tasks) for job in self._jobs), initial=0))
         self._resident: int | None = None
-        self.places: dict[str, Place] = {}
+        self.locations: dict[str, Location] = {}
         try:
             self._place(trace)
             size = max((task.offset + len(task.commands) for job in self._jobs for task in job.tasks), default=0)
-            self._commands = self._allocate(size + TASK_ALIGNMENT, "commands", False)
+            self._commands = self._allocate(size + self._chip.task_alignment, "commands", False)
             if self._jobs:
                 self._make_resident(0)
         except BaseException:
@@ -104,7 +110,7 @@ class Image:
         for index in range(len(tasks)) if chosen is None else chosen:
             cores.setdefault(tasks[index].core, []).append(self._descriptor(tasks[index], first + index))
         if cores:
-            limits.check(max(cores), 2, "the highest core")
+            limits.check(max(cores), self._chip.cores - 1, "the highest core")
             self._device.submit([cores.get(core, []) for core in range(max(cores) + 1)], self._jobs[job].flags)
 
     def _make_resident(self, job: int) -> None:
@@ -119,7 +125,7 @@ class Image:
         return self._allocations[-1]
 
     def _place(self, trace: Trace) -> None:
-        written = _written_buffers(trace.tasks)
+        written = _written_buffers(trace.tasks, self._chip)
         used = {name for task in trace.tasks for _, name in task.relocations}
         if missing := used - {buffer.name for buffer in trace.buffers}:
             raise RkdiffError(f"the stream points into {min(missing)!r}, which the trace does not hold")
@@ -136,7 +142,7 @@ class Image:
             label = f"arena {name}" if shared else name
             memory = self._allocate(size, label, any(buffer.name in written for buffer in buffers))
             for offset, buffer in zip(offsets, buffers, strict=True):
-                self.places[buffer.name] = Place(memory, offset)
+                self.locations[buffer.name] = Location(memory, offset)
                 if buffer.data:
                     self._device.write(memory, offset, buffer.data)
                 elif buffer.data is None and buffer.digest and buffer.role in _CONTENT_ROLES:
@@ -148,14 +154,14 @@ class Image:
         for task, following in zip(tasks, chains.successors(tasks), strict=True):
             words = words_of(task.commands).copy()
             values = words["value"].astype(np.int64)
-            links = _writes(words, "PC_BASE_ADDRESS")
+            links = _writes(words, "PC_BASE_ADDRESS", self._chip)
             if following is None or following.offset:
                 links &= values != 0
             values[links] += self._commands.address
             for position, name in task.relocations:
                 if not 0 <= position < words.nbytes:
                     raise RkdiffError(f"a relocation into {name!r} lies outside its task")
-                values[position // WORD_BYTES] += self.places[name].memory.address + self.places[name].offset
+                values[position // WORD_BYTES] += self.locations[name].memory.address + self.locations[name].offset
             words["value"] = values
             content[task.offset : task.offset + words.nbytes] = words.view(np.uint8)
         return content.data
@@ -165,7 +171,7 @@ class Image:
         started = task.enable_mask
         if started is None:
             started = int(words["value"][words["target"] == START_TARGET].max(initial=0))
-        done, everything = _interrupts(started)
+        done, everything = _interrupts(started, self._chip)
         return Descriptor(
             self._commands.address + task.offset, len(words), started,
             done if task.interrupt_mask is None else task.interrupt_mask,
@@ -175,9 +181,9 @@ class Image:
 
 
 @cache
-def _interrupts(started: int) -> tuple[int, int]:
+def _interrupts(started: int, chip: Chip) -> tuple[int, int]:
     """For a task without a descriptor: the interrupts that say it is done, and those to clear before it."""
-    register = schema_of(CHIP).register("PC_INTERRUPT_MASK")
+    register = schema_of(chip).register("PC_INTERRUPT_MASK")
     block = "PPU" if started & START_BITS["PPU"] else "DPU"
     return register.pack(**{f"{block}_0": 1, f"{block}_1": 1}), sum(f.mask for f in register.fields if not f.reserved)
 
@@ -186,6 +192,6 @@ def _size(buffer: Buffer) -> int:
     return max(buffer.size, len(buffer.data or b"")) or (1 if buffer.arena else _UNKNOWN_SIZE)
 
 
-def _written_buffers(tasks: tuple[Task, ...]) -> set[str]:
-    offsets = {schema_of(CHIP).register(name).offset.to_bytes(2, "little") for name in _DESTINATIONS}
+def _written_buffers(tasks: tuple[Task, ...], chip: Chip) -> set[str]:
+    offsets = {schema_of(chip).register(name).offset.to_bytes(2, "little") for name in _DESTINATIONS}
     return {name for task in tasks for at, name in task.relocations if task.commands[at : at + 2] in offsets}

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rkdiff.errors import RkdiffError
 from rkdiff.execute import host, values
 from rkdiff.execute.device import Device, DroppedWriteError, ExecutionError, UnsupportedModeError
-from rkdiff.execute.loader import Image
+from rkdiff.execute.loader import DeviceImage
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.layout import features
 from rkdiff.trace import Op, Tensor, Trace
@@ -43,7 +43,7 @@ class Session:
         self._op_tasks: dict[int | None, list[int]] = {}
         for position, task in enumerate(self.trace.jobs[0].tasks if self.trace.jobs else ()):
             self._op_tasks.setdefault(task.op, []).append(position)
-        self._image = Image(self.trace, self.device)
+        self._image = DeviceImage(self.trace, self.device)
         self._replayed = 0
         try:
             self._replay_writes(0)
@@ -83,17 +83,17 @@ class Session:
 
     def write_bytes(self, buffer: str, offset: int, data: bytes) -> None:
         """What passes the end of the allocation is left out: a tensor's last plane may lack its padding."""
-        if buffer not in self._image.places:
+        if buffer not in self._image.locations:
             raise RkdiffError(f"no task uses the buffer {buffer!r}")
-        memory, start = self._image.places[buffer]
+        memory, start = self._image.locations[buffer]
         self.device.write(memory, start + offset, memoryview(data)[: max(memory.size - start - offset, 0)])
 
     def read_bytes(self, buffer: str, offset: int = 0, size: int | None = None) -> bytes:
         """By default, to the end of the buffer. Fewer bytes where the allocation ends."""
         size = self.trace.buffer(buffer).size - offset if size is None else size
-        if buffer not in self._image.places:
+        if buffer not in self._image.locations:
             return (self.trace.buffer(buffer).data or b"")[offset : offset + size]
-        memory, start = self._image.places[buffer]
+        memory, start = self._image.locations[buffer]
         return self.device.read(memory, start + offset, max(min(size, memory.size - start - offset), 0))
 
     def run(self) -> None:
@@ -172,6 +172,6 @@ class Session:
     def _replay_writes(self, job: int) -> None:
         for waiting in self.trace.jobs[self._replayed : job + 1]:
             for patch in waiting.writes:
-                if patch.buffer in self._image.places:
+                if patch.buffer in self._image.locations:
                     self.write_bytes(patch.buffer, patch.offset, patch.data)
         self._replayed = max(self._replayed, job + 1)

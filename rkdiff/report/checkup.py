@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from rkdiff.diagnose.doctor.parts import NONE, Checkup, Pair
+from rkdiff.diagnose.doctor.parts import NONE, Checkup, ComponentPair
 from rkdiff.report.html import write_page
 from rkdiff.report.sheet import Block, Grid, Paragraph
 
@@ -23,7 +23,7 @@ def checkup_sheet(checkup: Checkup) -> Iterator[Block]:
     yield Paragraph(verdict, "Verdict:")
 
 
-def pairs_sheet(pairs: Sequence[Pair], names: Sequence[str], sides: Sequence[Checkup]) -> Iterator[Block]:
+def pairs_sheet(pairs: Sequence[ComponentPair], names: Sequence[str], sides: Sequence[Checkup]) -> Iterator[Block]:
     rows = [(pair.name, pair.a or "-", pair.b or "-", "differs" if pair.a != pair.b else "") for pair in pairs]
     yield Paragraph(names[0], "A:")
     yield Paragraph(names[1], "B:")

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from rkdiff.diagnose.doctor.machine import Machine
-from rkdiff.diagnose.doctor.parts import NONE, Part
+from rkdiff.diagnose.doctor.parts import NONE, Component
 from rkdiff.diagnose.versions import ADVISED_DRIVER, UPDATE_DRIVER, numbers, older
 from rkdiff.errors import RkdiffError
 
@@ -26,7 +26,7 @@ _VERSION_FILES = {
 }
 
 
-class Driver(NamedTuple):
+class InstalledDriver(NamedTuple):
     name: str
     node: str
     version: str = ""
@@ -42,7 +42,7 @@ def chip_of(machine: Machine) -> str:
     return next((name for name in reversed(names) if _CHIPS_WITH_NPUS.match(name)), names[-1])
 
 
-def driver_of(machine: Machine, chip: str) -> Driver | None:
+def driver_of(machine: Machine, chip: str) -> InstalledDriver | None:
     driver = next(_drivers(machine, chip), None)
     if driver:
         versions = (machine.search(name, r"(\d+\.\d+\.\d[\w.]*)") for name in _VERSION_FILES.get(driver.name, ()))
@@ -53,31 +53,35 @@ def driver_of(machine: Machine, chip: str) -> Driver | None:
         # A node that may not be opened has its own row.
         with suppress(RkdiffError):
             if npu := find_npu():
-                return Driver(npu.driver, str(npu.node), npu.version, driver.device if driver else "", npu.virtual)
+                return InstalledDriver(
+                    npu.driver, str(npu.node), npu.version, driver.device if driver else "", npu.virtual
+                )
     return driver
 
 
-def system_parts(machine: Machine, chip: str) -> Iterator[Part]:
-    yield Part("board", machine.text(f"{_TREE}/model") or machine.text("/sys/class/dmi/id/product_name") or "unknown")
-    yield Part("chip", chip or machine.search("/proc/cpuinfo", r"^model name\s*: (.+)") or "unknown")
-    yield Part("chip revision", _revision(machine) or "not reported")
-    yield Part("kernel", machine.text("/proc/sys/kernel/osrelease") or "unknown")
-    yield Part("system image", machine.search("/etc/os-release", r'^PRETTY_NAME="?([^"\n]+)') or "unknown")
+def system_parts(machine: Machine, chip: str) -> Iterator[Component]:
+    yield Component(
+        "board", machine.text(f"{_TREE}/model") or machine.text("/sys/class/dmi/id/product_name") or "unknown"
+    )
+    yield Component("chip", chip or machine.search("/proc/cpuinfo", r"^model name\s*: (.+)") or "unknown")
+    yield Component("chip revision", _revision(machine) or "not reported")
+    yield Component("kernel", machine.text("/proc/sys/kernel/osrelease") or "unknown")
+    yield Component("system image", machine.search("/etc/os-release", r'^PRETTY_NAME="?([^"\n]+)') or "unknown")
     boot = machine.search("/proc/cmdline", r"\bfwver=(\S+)") or machine.text(f"{_TREE}/chosen/u-boot,version")
-    yield Part("boot firmware", boot or "not reported")
+    yield Component("boot firmware", boot or "not reported")
 
 
-def driver_parts(machine: Machine, chip: str, driver: Driver | None) -> Iterator[Part]:
+def driver_parts(machine: Machine, chip: str, driver: InstalledDriver | None) -> Iterator[Component]:
     if driver is None:
         yield _missing_driver(machine, chip)
-        yield Part("permissions", "no device to open")
+        yield Component("permissions", "no device to open")
         return
-    part = Part("driver", f"{driver.name} {driver.version}".strip() + " (virtual NPU)" * driver.virtual).fitting()
+    part = Component("driver", f"{driver.name} {driver.version}".strip() + " (virtual NPU)" * driver.virtual).fitting()
     if driver.name == "rknpu" and older(driver.version, ADVISED_DRIVER):
         problem = f"Driver {driver.version} is older than {ADVISED_DRIVER}, the oldest that Rockchip recommends."
         part = part.failing("warning", problem, UPDATE_DRIVER)
     elif driver.name in _VERSION_FILES and not numbers(driver.version):
-        part = Part("driver", f"{driver.name}, version not readable (try as root)")
+        part = Component("driver", f"{driver.name}, version not readable (try as root)")
     yield part
     if driver.virtual:
         return
@@ -86,12 +90,12 @@ def driver_parts(machine: Machine, chip: str, driver: Driver | None) -> Iterator
         on = os.path.lexists(machine.path(driver.device) / "iommu_group")
         problem = "Without its IOMMU the NPU needs contiguous memory, and large models fail to load."
         fix = "Enable the NPU's IOMMU in the device tree, or reserve more CMA memory."
-        yield Part("IOMMU", "on").fitting() if on else Part("IOMMU", "off").failing("warning", problem, fix)
+        yield Component("IOMMU", "on").fitting() if on else Component("IOMMU", "off").failing("warning", problem, fix)
     if reserved := machine.search("/proc/meminfo", r"^CmaTotal:\s*(\d{1,15})"):
-        yield Part("CMA memory", f"{int(reserved) // 1024} MiB")
+        yield Component("CMA memory", f"{int(reserved) // 1024} MiB")
 
 
-def _drivers(machine: Machine, chip: str) -> Iterator[Driver]:
+def _drivers(machine: Machine, chip: str) -> Iterator[InstalledDriver]:
     # Elsewhere, Vivante's drivers run only a GPU.
     absent = () if chip.startswith(_VIVANTE_CHIPS) else ("etnaviv",)
     for kind, (pattern, folder) in _CLASSES.items():
@@ -99,8 +103,10 @@ def _drivers(machine: Machine, chip: str) -> Iterator[Driver]:
             name = machine.path(f"{entry}/device/driver").name.lower()
             if name in _CLASS_DRIVERS and name not in absent and "-" not in os.path.basename(entry):
                 render = machine.find(f"{entry}/device/drm", "renderD*")
-                yield Driver(name, f"{folder}/{os.path.basename([*render, entry][0])}", device=f"{entry}/device")
-    yield from (Driver(name, node) for name, node in _OWN_NODES.items() if machine.exists(node))
+                yield InstalledDriver(
+                    name, f"{folder}/{os.path.basename([*render, entry][0])}", device=f"{entry}/device"
+                )
+    yield from (InstalledDriver(name, node) for name, node in _OWN_NODES.items() if machine.exists(node))
 
 
 def _revision(machine: Machine) -> str:
@@ -113,8 +119,8 @@ def _revision(machine: Machine) -> str:
     return machine.text("/sys/devices/soc0/revision") or next(filter(None, fuses), "")
 
 
-def _missing_driver(machine: Machine, chip: str) -> Part:
-    part = Part("driver", NONE)
+def _missing_driver(machine: Machine, chip: str) -> Component:
+    part = Component("driver", NONE)
     if not _CHIPS_WITH_NPUS.match(chip):
         return part
     states = [
@@ -126,15 +132,17 @@ def _missing_driver(machine: Machine, chip: str) -> Part:
     return part.failing("error", f"The {chip} has an NPU, and no driver for it is loaded.", fix)
 
 
-def _permissions(machine: Machine, node: str) -> Part:
+def _permissions(machine: Machine, node: str) -> Component:
     path = machine.path(node)
     if not os.path.exists(path):
         fix = f"In a container, pass it in with --device {node}; otherwise check udev."
-        return Part("permissions", f"{node} is missing").failing("error", f"The driver is loaded, without {node}.", fix)
+        return Component("permissions", f"{node} is missing").failing(
+            "error", f"The driver is loaded, without {node}.", fix
+        )
     if os.access(path, os.R_OK | os.W_OK):
-        return Part("permissions", f"{node} can be opened").fitting()
+        return Component("permissions", f"{node} can be opened").fitting()
     fix = "Add a udev rule that gives it to a group of yours."
     with suppress(KeyError):
         if (status := path.stat()).st_gid and status.st_mode & 0o060 == 0o060:
             fix = f"Run `sudo usermod -aG {grp.getgrgid(status.st_gid).gr_name} $USER` and log in again."
-    return Part("permissions", f"{node} cannot be opened").failing("error", f"This user may not open {node}.", fix)
+    return Component("permissions", f"{node} cannot be opened").failing("error", f"This user may not open {node}.", fix)

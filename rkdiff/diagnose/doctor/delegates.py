@@ -6,10 +6,10 @@ import hashlib
 import re
 from collections.abc import Iterator
 
-from rkdiff.diagnose.doctor.board import Driver
+from rkdiff.diagnose.doctor.board import InstalledDriver
 from rkdiff.diagnose.doctor.machine import Machine
 from rkdiff.diagnose.doctor.model import Needs
-from rkdiff.diagnose.doctor.parts import NONE, Part
+from rkdiff.diagnose.doctor.parts import NONE, Component
 from rkdiff.diagnose.logs.delegates import NEUTRON_SDK, VIVANTE_RELEASE
 from rkdiff.diagnose.placement.from_tflite import NEUTRON
 from rkdiff.diagnose.versions import numbers
@@ -27,14 +27,14 @@ _VIVANTE_VERSION = re.compile(rb"\$VERSION\$(\d{1,3}\.\d{1,3}\.\d{1,3}[\w.]{0,8}
 _DIGEST_DIGITS = 12
 
 
-def delegate_parts(machine: Machine, driver: Driver | None, needs: Needs | None) -> Iterator[Part]:
+def delegate_parts(machine: Machine, driver: InstalledDriver | None, needs: Needs | None) -> Iterator[Component]:
     name = driver.name if driver and not driver.virtual else ""
     if name == "neutron":
         yield from _neutron_parts(machine, needs)
     elif name == "ethosu":
         yield _file_part("NPU firmware", machine, _ETHOSU_FIRMWARE)[0]
     else:
-        yield Part("NPU firmware", "this NPU needs none" if name else NONE)
+        yield Component("NPU firmware", "this NPU needs none" if name else NONE)
     if driver and name == "galcore":
         yield _vivante_library(machine, driver)
     found = {label: copies[0] for label, (file, _) in _DELEGATES.items() if (copies := machine.libraries(file))}
@@ -48,21 +48,23 @@ def delegate_parts(machine: Machine, driver: Driver | None, needs: Needs | None)
         yield part.fitting() if label in suitable else part
     if suitable and not set(suitable) & set(found):
         problem = f"No delegate for the {name} driver is installed, so LiteRT runs models on the CPU."
-        yield Part(suitable[-1], NONE).failing("warning", problem, f"Install {_DELEGATES[suitable[-1]][0]}.")
+        yield Component(suitable[-1], NONE).failing("warning", problem, f"Install {_DELEGATES[suitable[-1]][0]}.")
 
 
-def _file_part(label: str, machine: Machine, path: str, pattern: re.Pattern[bytes] | None = None) -> tuple[Part, str]:
+def _file_part(
+    label: str, machine: Machine, path: str, pattern: re.Pattern[bytes] | None = None
+) -> tuple[Component, str]:
     """The part, and its version where the file states one. The digest tells builds apart in either case."""
     content = machine.content(path) if path else b""
     if not content:
-        return Part(label, NONE), ""
+        return Component(label, NONE), ""
     found = pattern.search(content) if pattern else None
     version = found[1].decode() if found else ""
     digest = hashlib.sha256(content).hexdigest()[:_DIGEST_DIGITS]
-    return Part(label, f"{version} sha256 {digest} at {path}".strip()), version
+    return Component(label, f"{version} sha256 {digest} at {path}".strip()), version
 
 
-def _neutron_parts(machine: Machine, needs: Needs | None) -> Iterator[Part]:
+def _neutron_parts(machine: Machine, needs: Needs | None) -> Iterator[Component]:
     paths = {
         "NPU firmware": _NEUTRON_FIRMWARE,
         "Neutron library": next(iter(machine.libraries("libNeutronDriver.so")), ""),
@@ -81,7 +83,7 @@ def _neutron_parts(machine: Machine, needs: Needs | None) -> Iterator[Part]:
             yield part.fitting() if version and len(versions) > 1 else part
 
 
-def _vivante_library(machine: Machine, driver: Driver) -> Part:
+def _vivante_library(machine: Machine, driver: InstalledDriver) -> Component:
     path = next(iter(machine.libraries("libGAL.so")), "")
     part, version = _file_part("Vivante library", machine, path, _VIVANTE_VERSION)
     if part.value == NONE:

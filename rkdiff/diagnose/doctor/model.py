@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rkdiff.capture import formats, rknn
-from rkdiff.diagnose.doctor.board import Driver
-from rkdiff.diagnose.doctor.parts import Part
+from rkdiff.diagnose.doctor.board import InstalledDriver
+from rkdiff.diagnose.doctor.parts import Component
 from rkdiff.diagnose.placement.from_tflite import NEUTRON, VELA
 from rkdiff.diagnose.placement.opening import open_placement
 from rkdiff.diagnose.versions import CURRENT_FORMAT
@@ -45,10 +45,10 @@ def needs_of(source: str) -> Needs:
     return Needs(name, placement.toolchain, versions.get("chip", ""), compiler_version)
 
 
-def model_part(needs: Needs, chip: str, driver: Driver | None) -> Part:
+def model_part(needs: Needs, chip: str, driver: InstalledDriver | None) -> Component:
     facts = [f"{needs.toolchain} {needs.compiler}".strip(), needs.chip and f"for {needs.chip}"]
     facts += [f"format {needs.format}"] * (needs.toolchain == RKNN)
-    part = Part("model", f"{needs.name}: {', '.join(filter(None, facts))}")
+    part = Component("model", f"{needs.name}: {', '.join(filter(None, facts))}")
     wanted = _DRIVERS.get(needs.toolchain)
     if wanted is None:
         return part

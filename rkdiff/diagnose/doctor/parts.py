@@ -17,7 +17,7 @@ NONE = "none"
 
 
 @dataclass(frozen=True)
-class Part:
+class Component:
     name: str
     value: str
     status: Status = "info"
@@ -25,16 +25,16 @@ class Part:
     problem: str = ""
     fix: str = ""
 
-    def fitting(self) -> Part:
+    def fitting(self) -> Component:
         return replace(self, status="ok")
 
-    def failing(self, status: Status, problem: str, fix: str) -> Part:
+    def failing(self, status: Status, problem: str, fix: str) -> Component:
         return replace(self, status=status, problem=problem, fix=fix)
 
 
 @dataclass(frozen=True)
 class Checkup:
-    parts: tuple[Part, ...]
+    parts: tuple[Component, ...]
 
     @property
     def fits(self) -> bool:
@@ -44,7 +44,7 @@ class Checkup:
         return {"fits": self.fits, **asdict(self)}
 
 
-class Pair(NamedTuple):
+class ComponentPair(NamedTuple):
     """One part on two machines. None where a machine's checkup has no such part."""
 
     name: str
@@ -65,6 +65,6 @@ def read_checkup(path: Path) -> Checkup:
             raise RkdiffError(f"this is not the output of `rkdiff doctor --json`: {error}") from None
 
 
-def pair_parts(a: Checkup, b: Checkup) -> list[Pair]:
+def pair_parts(a: Checkup, b: Checkup) -> list[ComponentPair]:
     first, second = ({part.name: part.value for part in side.parts} for side in (a, b))
-    return [Pair(name, first.get(name), second.get(name)) for name in {**first, **second}]
+    return [ComponentPair(name, first.get(name), second.get(name)) for name in {**first, **second}]

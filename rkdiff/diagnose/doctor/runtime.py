@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from rkdiff.capture.live.runtime import LIBRARY, Runtime, find_runtime, read_runtime, runtime_copies, runtime_in_process
-from rkdiff.diagnose.doctor.board import Driver
+from rkdiff.diagnose.doctor.board import InstalledDriver
 from rkdiff.diagnose.doctor.machine import Machine
 from rkdiff.diagnose.doctor.model import RKNN, Needs
-from rkdiff.diagnose.doctor.parts import NONE, Part
+from rkdiff.diagnose.doctor.parts import NONE, Component
 from rkdiff.diagnose.versions import runtime_misfit
 from rkdiff.errors import RkdiffError
 
@@ -45,21 +45,21 @@ def runtime_of_program(program: str) -> Runtime:
 
 
 def runtime_parts(
-    machine: Machine, driver: Driver | None, needs: Needs | None, in_use: Runtime | None
-) -> Iterator[Part]:
+    machine: Machine, driver: InstalledDriver | None, needs: Needs | None, in_use: Runtime | None
+) -> Iterator[Component]:
     copies = runtime_copies() if machine.live else list(_copies_below(machine))
     runtime = in_use or (find_runtime() if machine.live else None) or next(iter(copies), None)
     wanted = needs if needs and needs.toolchain == RKNN else None
     vendor_driver = driver is not None and driver.name == "rknpu" and not driver.virtual
     if runtime is None:
-        part = Part("runtime", NONE)
+        part = Component("runtime", NONE)
         problem = f"There is no {LIBRARY}, which every .rknn model needs."
         yield part.failing("error" if wanted else "warning", problem, _INSTALL) if vendor_driver else part
         return
     yield _judged(runtime, driver, wanted)
     others = [copy for copy in copies if copy.path.resolve() != runtime.path.resolve()]
     if others:
-        part = Part("other runtimes", "; ".join(map(_described, others)))
+        part = Component("other runtimes", "; ".join(map(_described, others)))
         problem = "Other copies have other versions, and a program may load one of them."
         fix = (
             f"Keep one version. rknn-toolkit-lite2 wants its copy at /usr/lib/{LIBRARY}; "
@@ -69,8 +69,8 @@ def runtime_parts(
         yield part.failing("warning", problem, fix) if differ else part.fitting()
 
 
-def _judged(runtime: Runtime, driver: Driver | None, needs: Needs | None) -> Part:
-    part = Part("runtime", _described(runtime))
+def _judged(runtime: Runtime, driver: InstalledDriver | None, needs: Needs | None) -> Component:
+    part = Component("runtime", _described(runtime))
     misfit = runtime_misfit(runtime.version, needs.format, needs.compiler) if needs else None
     if misfit:
         return part.failing(misfit.severity, misfit.problem, f"{misfit.fix} The copy in use is {runtime.path}.")

@@ -13,7 +13,7 @@ from importlib import metadata
 
 from rkdiff.capture.vendor.environment import installed_versions
 from rkdiff.diagnose.doctor.machine import Machine
-from rkdiff.diagnose.doctor.parts import NONE, Part
+from rkdiff.diagnose.doctor.parts import NONE, Component
 
 _PACKAGES = ("rknn-toolkit-lite2", "ai-edge-litert", "tflite-runtime", "ethos-u-vela", "executorch", "rkdiff")
 _GDB_SECONDS = 20
@@ -21,12 +21,12 @@ _ONLY_ADMINISTRATORS, _NOBODY = "2", "3"
 """Values of Yama's ptrace_scope."""
 
 
-def tool_parts(machine: Machine) -> Iterator[Part]:
+def tool_parts(machine: Machine) -> Iterator[Component]:
     toolkits = [*(installed_versions() if machine.live else ()), *_versions(machine, "rknn-toolkit2")]
-    yield Part("toolkit", ", ".join(dict.fromkeys(toolkits)) or NONE)
+    yield Component("toolkit", ", ".join(dict.fromkeys(toolkits)) or NONE)
     for package in _PACKAGES:
         if versions := _versions(machine, package):
-            yield Part(package, ", ".join(versions))
+            yield Component(package, ", ".join(versions))
     yield _gdb(machine)
 
 
@@ -38,18 +38,22 @@ def _versions(machine: Machine, package: str) -> list[str]:
     return list(dict.fromkeys(filter(None, (distribution.version for distribution in found))))
 
 
-def _gdb(machine: Machine) -> Part:
+def _gdb(machine: Machine) -> Component:
     if machine.live:
         version = _gdb_version(path) if (path := shutil.which("gdb")) else ""
     else:
         version = "installed" if machine.exists("/usr/bin/gdb") else ""
     if not version:
-        return Part("gdb", NONE).failing("warning", "`rkdiff capture -- COMMAND` needs a working gdb.", "Install gdb.")
+        return Component("gdb", NONE).failing(
+            "warning", "`rkdiff capture -- COMMAND` needs a working gdb.", "Install gdb."
+        )
     scope = machine.text("/proc/sys/kernel/yama/ptrace_scope")
     if scope == _NOBODY or (scope == _ONLY_ADMINISTRATORS and os.geteuid() != 0):
         fix = "Set it to 1 in /etc/sysctl.d and reboot." if scope == _NOBODY else "Capture as root, or set it to 1."
-        return Part("gdb", version).failing("warning", f"kernel.yama.ptrace_scope is {scope}: gdb cannot trace.", fix)
-    return Part("gdb", version).fitting()
+        return Component("gdb", version).failing(
+            "warning", f"kernel.yama.ptrace_scope is {scope}: gdb cannot trace.", fix
+        )
+    return Component("gdb", version).fitting()
 
 
 def _gdb_version(path: str) -> str:

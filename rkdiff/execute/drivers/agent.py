@@ -14,7 +14,7 @@ from typing import IO, Any
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import Descriptor, ExecutionError
 from rkdiff.execute.drivers.local import open_node
-from rkdiff.execute.drivers.node import Node
+from rkdiff.execute.drivers.node import DeviceNode
 
 GREETING = b"rkdiff agent\n"
 
@@ -46,7 +46,7 @@ def serve(timeout: float) -> None:
             _answer(answers, node, request["call"], request["arguments"], data)
 
 
-def _answer(answers: IO[bytes], node: Node, call: str, arguments: list[Any], data: bytes) -> None:
+def _answer(answers: IO[bytes], node: DeviceNode, call: str, arguments: list[Any], data: bytes) -> None:
     if call == "write":
         arguments.append(data)
     elif call == "submit":

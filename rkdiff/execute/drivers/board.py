@@ -14,13 +14,14 @@ from rkdiff.execute.device import BOARD, AccessError, Descriptor, ExecutionError
 from rkdiff.execute.drivers.detect import VIRTUAL
 from rkdiff.execute.drivers.local import open_node
 from rkdiff.execute.drivers.standalone import Expander, start_value
+from rkdiff.hardware.chip import DEFAULT_CHIP
 from rkdiff.hardware.shipped_schemas import schema_of
-from rkdiff.hardware.words import CLOSING_WORDS, START_BITS, TASK_ALIGNMENT, WORD_BYTES, link_amount
-from rkdiff.kernel import rknpu, rocket
+from rkdiff.hardware.words import CLOSING_WORDS, START_BITS, WORD_BYTES
+from rkdiff.kernel import rocket
 from rkdiff.util import limits
 
 if TYPE_CHECKING:
-    from rkdiff.execute.drivers.node import Node
+    from rkdiff.execute.drivers.node import DeviceNode
     from rkdiff.execute.drivers.remote import RemoteNode
 
 _MOST_SECONDS = 3600
@@ -31,7 +32,7 @@ class Board:
     def __init__(self, host: str | None, timeout: float) -> None:
         if not 0 < timeout <= _MOST_SECONDS:
             raise RkdiffError(f"the timeout is {timeout:g} s; it has to be above 0 and at most {_MOST_SECONDS}")
-        self._node: Node | RemoteNode
+        self._node: DeviceNode | RemoteNode
         if host is None:
             self._node = open_node(timeout)
         else:
@@ -39,10 +40,11 @@ class Board:
 
             self._node = remote.RemoteNode(host, timeout)
         npu = self._node.npu
+        self.chip = DEFAULT_CHIP
         self.name = VIRTUAL if npu.virtual else BOARD
         self.description = f"{'simulated ' if npu.virtual else ''}{npu}{f' at {host}' if host else ''}"
         self._memories: dict[int, Memory] = {}
-        self._expanders: dict[int, Expander] = defaultdict(Expander)
+        self._expanders: dict[int, Expander] = defaultdict(lambda: Expander(self.chip))
         self._closed = False
 
     def allocate(self, size: int, name: str = "", written_by_device: bool = False) -> Memory:
@@ -65,8 +67,8 @@ class Board:
         return self._node.read(memory.address, offset, size)
 
     def submit(self, cores: Sequence[Sequence[Descriptor]], flags: int | None = None) -> None:
-        if len(cores) > rknpu.CORES:
-            raise ExecutionError(f"the job is for {len(cores)} cores; the NPU has {rknpu.CORES}")
+        if len(cores) > self.chip.cores:
+            raise ExecutionError(f"the job is for {len(cores)} cores; the NPU has {self.chip.cores}")
         homes = {task.address: self._home_of(task) for tasks in cores for task in tasks}
         if not homes:
             return
@@ -96,9 +98,12 @@ class Board:
     def _home_of(self, task: Descriptor) -> Memory:
         if task.word_count < CLOSING_WORDS:
             raise ExecutionError(f"it has {task.word_count} words, fewer than the closing ones", task.number)
-        if link_amount(task.word_count) > schema_of().field("PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT").limit:
+        if (
+            self.chip.link_amount(task.word_count)
+            > schema_of(self.chip).field("PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT").limit
+        ):
             raise ExecutionError(f"its {task.word_count:,} words are more than the NPU can fetch", task.number)
-        if task.address & ~schema_of().field("PC_BASE_ADDRESS.PC_SOURCE_ADDR").mask:
+        if task.address & ~schema_of(self.chip).field("PC_BASE_ADDRESS.PC_SOURCE_ADDR").mask:
             raise ExecutionError(f"the NPU cannot fetch words from {task.address:#x}: it is not aligned", task.number)
         for memory in self._memories.values():
             if 0 <= task.address - memory.address <= memory.size - task.word_count * WORD_BYTES:
@@ -118,7 +123,7 @@ class Board:
             if start & START_BITS["DPU"]:
                 whole = self._expanders[core].expand(commands, start)
                 copies.append(replace(task, address=len(stream), word_count=len(whole) // WORD_BYTES))
-                stream += whole + bytes(-len(whole) % TASK_ALIGNMENT)
+                stream += whole + bytes(-len(whole) % self.chip.task_alignment)
             elif sum(map(bool, cores)) == 1:
                 # In schedules for several cores such a task computes nothing, and is left out.
                 raise UnsupportedModeError("rocket waits only for the DPU, which this task does not start", task.number)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.drivers.detect import find_npu
-from rkdiff.execute.drivers.node import Node
+from rkdiff.execute.drivers.node import DeviceNode
 from rkdiff.execute.drivers.rknpu_node import RknpuNode
 from rkdiff.execute.drivers.rocket_node import RocketNode
 from rkdiff.kernel import rocket
@@ -12,7 +12,7 @@ from rkdiff.kernel import rocket
 _RK3588_DIES = ("rk3588", "rk3582", "rk3583")
 
 
-def open_node(timeout: float) -> Node:
+def open_node(timeout: float) -> DeviceNode:
     npu = find_npu()
     if npu is None:
         raise RkdiffError(

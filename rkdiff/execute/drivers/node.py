@@ -25,7 +25,7 @@ _ZEROS = bytes(1 << 20)
 
 
 @dataclass(eq=False)
-class Buffer:
+class MappedBuffer:
     handle: int
     address: int
     size: int
@@ -38,28 +38,28 @@ class Buffer:
     with_device: bool = False
 
 
-class Node(ABC):
+class DeviceNode(ABC):
     """An open device node. Its callers have checked addresses and ranges."""
 
     def __init__(self, npu: Npu, timeout: float) -> None:
         self.npu = npu
         self.timeout = timeout
-        self.buffers: dict[int, Buffer] = {}
+        self.buffers: dict[int, MappedBuffer] = {}
         with explained(f"opening {npu.node}"):
             self.fd = os.open(npu.node, os.O_RDWR)
 
     @abstractmethod
-    def create(self, size: int, for_driver: bool) -> Buffer:
+    def create(self, size: int, for_driver: bool) -> MappedBuffer:
         """`for_driver` asks for memory that the kernel itself can read."""
 
     @abstractmethod
-    def map(self, buffer: Buffer) -> mmap.mmap: ...
+    def map(self, buffer: MappedBuffer) -> mmap.mmap: ...
 
     @abstractmethod
-    def destroy(self, buffer: Buffer) -> None: ...
+    def destroy(self, buffer: MappedBuffer) -> None: ...
 
     @abstractmethod
-    def sync(self, buffer: Buffer, to_device: bool) -> None: ...
+    def sync(self, buffer: MappedBuffer, to_device: bool) -> None: ...
 
     @abstractmethod
     def submit(self, cores: Sequence[Sequence[Descriptor]], flags: int | None) -> None: ...

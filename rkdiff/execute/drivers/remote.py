@@ -61,7 +61,7 @@ def agent_program(timeout: float) -> bytes:
 
 
 class RemoteNode:
-    """The calls of a Node, made on another machine."""
+    """The calls of a DeviceNode, made on another machine."""
 
     def __init__(self, host: str, timeout: float) -> None:
         self._host = host

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rkdiff.execute.device import Descriptor, ExecutionError
 from rkdiff.execute.drivers.detect import Npu
-from rkdiff.execute.drivers.node import Buffer, Node
+from rkdiff.execute.drivers.node import DeviceNode, MappedBuffer
 from rkdiff.kernel import rknpu
 from rkdiff.kernel.rknpu import Call
 
@@ -19,7 +19,7 @@ _RECORDED_VERSION = (0, 9, 8)
 """The driver with which the vendor's runtime was seen to ask for LIMIT_IOVA_ALIGNMENT."""
 
 
-class RknpuNode(Node):
+class RknpuNode(DeviceNode):
     def __init__(self, npu: Npu, timeout: float) -> None:
         super().__init__(npu, timeout)
         self._misc = npu.node == rknpu.MISC_NODE
@@ -32,7 +32,7 @@ class RknpuNode(Node):
     def _call(self, call: Call, argument: ctypes.Structure) -> None:
         self.call(rknpu.code(call, self._misc, type(argument)), argument)
 
-    def create(self, size: int, for_driver: bool) -> Buffer:
+    def create(self, size: int, for_driver: bool) -> MappedBuffer:
         flags = self._memory_flags | (rknpu.MEM_KERNEL_MAPPING if for_driver else 0)
         argument: ctypes.Structure = rknpu.MemCreate(flags=flags, size=size)
         try:
@@ -43,23 +43,23 @@ class RknpuNode(Node):
                 raise
             argument = rknpu.OldMemCreate(flags=flags, size=size)
             self._call(Call.MEM_CREATE, argument)
-        return Buffer(argument.handle, argument.dma_addr, size, argument.obj_addr)
+        return MappedBuffer(argument.handle, argument.dma_addr, size, argument.obj_addr)
 
-    def map(self, buffer: Buffer) -> mmap.mmap:
+    def map(self, buffer: MappedBuffer) -> mmap.mmap:
         if self._misc:
             return mmap.mmap(buffer.handle, buffer.size)
         argument = rknpu.MemMap(buffer.handle)
         self._call(Call.MEM_MAP, argument)
         return mmap.mmap(self.fd, buffer.size, offset=argument.offset)
 
-    def destroy(self, buffer: Buffer) -> None:
+    def destroy(self, buffer: MappedBuffer) -> None:
         try:
             self._call(Call.MEM_DESTROY, rknpu.MemDestroy(buffer.handle, obj_addr=buffer.reference))
         finally:
             if self._misc:
                 os.close(buffer.handle)
 
-    def sync(self, buffer: Buffer, to_device: bool) -> None:
+    def sync(self, buffer: MappedBuffer, to_device: bool) -> None:
         flags = rknpu.SYNC_TO_DEVICE if to_device else rknpu.SYNC_FROM_DEVICE
         self._call(Call.MEM_SYNC, rknpu.MemSync(flags, obj_addr=buffer.reference, size=buffer.size))
 

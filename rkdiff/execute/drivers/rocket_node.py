@@ -9,26 +9,26 @@ import time
 from collections.abc import Sequence
 
 from rkdiff.execute.device import Descriptor, ExecutionError
-from rkdiff.execute.drivers.node import Buffer, Node
+from rkdiff.execute.drivers.node import DeviceNode, MappedBuffer
 from rkdiff.kernel import drm, rocket
 
 _GIVEN_UP_AFTER = 0.9 * rocket.JOB_SECONDS
 """A little under the driver's limit, whose clock starts before ours."""
 
 
-class RocketNode(Node):
-    def create(self, size: int, for_driver: bool) -> Buffer:
+class RocketNode(DeviceNode):
+    def create(self, size: int, for_driver: bool) -> MappedBuffer:
         argument = rocket.CreateBo(size)
         self.call(rocket.CREATE_BO, argument)
-        return Buffer(argument.handle, argument.dma_address, size, argument.offset)
+        return MappedBuffer(argument.handle, argument.dma_address, size, argument.offset)
 
-    def map(self, buffer: Buffer) -> mmap.mmap:
+    def map(self, buffer: MappedBuffer) -> mmap.mmap:
         return mmap.mmap(self.fd, buffer.size, offset=buffer.reference)
 
-    def destroy(self, buffer: Buffer) -> None:
+    def destroy(self, buffer: MappedBuffer) -> None:
         self.call(drm.GEM_CLOSE, drm.GemClose(buffer.handle))
 
-    def sync(self, buffer: Buffer, to_device: bool) -> None:
+    def sync(self, buffer: MappedBuffer, to_device: bool) -> None:
         if to_device:
             self.call(rocket.FINI_BO, rocket.FiniBo(buffer.handle))
         else:
@@ -63,10 +63,10 @@ class RocketNode(Node):
             if time.monotonic() - started >= _GIVEN_UP_AFTER:
                 raise ExecutionError(f"the job ran for {rocket.JOB_SECONDS:g} s, after which rocket resets the NPU")
 
-    def _wait(self, buffer: Buffer, seconds: float) -> None:
+    def _wait(self, buffer: MappedBuffer, seconds: float) -> None:
         deadline = time.clock_gettime_ns(time.CLOCK_MONOTONIC) + int(seconds * 1e9)
         self.call(rocket.PREP_BO, rocket.PrepBo(buffer.handle, timeout_ns=deadline))
 
 
-def _handles(buffers: list[Buffer]) -> ctypes.Array[ctypes.c_uint32]:
+def _handles(buffers: list[MappedBuffer]) -> ctypes.Array[ctypes.c_uint32]:
     return (ctypes.c_uint32 * len(buffers))(*(buffer.handle for buffer in buffers))

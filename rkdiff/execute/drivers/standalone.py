@@ -6,7 +6,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from rkdiff.decode.rockchip import CONTROL_BLOCK, GROUPS
+from rkdiff.decode.rockchip import CONTROL_BLOCK
+from rkdiff.hardware.chip import Chip
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import START_BITS, START_TARGET, WORD, WRITE_FLAG, target_of, words_of
 
@@ -25,8 +26,8 @@ def start_value(commands: bytes, otherwise: int) -> int:
 class Expander:
     """Follows one core's register groups from task to task, also across jobs."""
 
-    def __init__(self) -> None:
-        schema = schema_of()
+    def __init__(self, chip: Chip) -> None:
+        self._chip, schema = chip, schema_of(chip)
         self._start_bits = {
             target | WRITE_FLAG: START_BITS[block]
             for block, target in schema.enums["target"].items()
@@ -52,8 +53,8 @@ class Expander:
         if not set(own).issuperset(whole):
             own = whole + [word for word in own if word[2] not in started]
         unlinked = [(offset, 0 if (offset, target) in self._links else value, target) for offset, value, target in own]
-        # The hardware fetches words in pairs, and the start word has to stay the last.
-        return np.array([(0, 0, 0)] * (len(unlinked) % 2) + unlinked, WORD).tobytes()
+        # The hardware fetches words in whole units, and the start word has to stay the last.
+        return np.array([(0, 0, 0)] * (-len(unlinked) % self._chip.link_unit_words) + unlinked, WORD).tobytes()
 
     def _group(self, target: int) -> dict[int, Word]:
-        return self._groups[target, self._starts[target] % GROUPS]
+        return self._groups[target, self._starts[target] % self._chip.register_groups]

@@ -5,6 +5,7 @@ import numpy as np
 
 from rkdiff.decode.family import register_state
 from rkdiff.execute.drivers.standalone import Expander, start_value
+from rkdiff.hardware.chip import RK3588
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import START_TARGET, words_of
 from rkdiff.sources import open_source
@@ -21,7 +22,7 @@ def in_effect(state, task):
 
 
 def test_each_expanded_task_alone_has_the_state_that_it_had_in_its_chain():
-    trace, expander = open_source(CHAINED), Expander()
+    trace, expander = open_source(CHAINED), Expander(RK3588)
     chained = register_state(trace)
     links = [schema_of().register(name).offset for name in ("PC_BASE_ADDRESS", "PC_REGISTER_AMOUNTS")]
     grown = 0
