@@ -1,4 +1,4 @@
-"""What a convolution should give, worked out on the CPU from operands rounded as the chip holds them."""
+"""What a named workload should give, worked out on the CPU from operands rounded as the chip holds them."""
 
 from __future__ import annotations
 
@@ -8,51 +8,66 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.errors import RkdiffError
 from rkdiff.execute import values
 from rkdiff.execute.halves import narrow, widen
 from rkdiff.layout.quantise import KernelScales, calibrate, fit
 from rkdiff.trace import Tensor
-from rkdiff.workload import operands
-from rkdiff.workload.convolve import convolve
+from rkdiff.workload.evaluate import evaluate
+from rkdiff.workload.model import Workload
+from rkdiff.workload.names import Name, workload_named
 from rkdiff.workload.operands import Floats
-from rkdiff.workload.shape import Shape
+
+
+def expected_outputs(
+    workload: Workload,
+    inputs: Sequence[NDArray[Any]] = (),
+    input_tensors: Sequence[Tensor] = (),
+    weight_tensor: Tensor | None = None,
+    slices: Sequence[int] = (),
+) -> list[Floats]:
+    """The real-valued results of a named workload, before they are rounded to the outputs' type.
+
+    The inputs are the seeded ones unless given. For int8 the tensors have the operands' scales; where they are absent,
+    the scales are those that the compiler fits to the seeded operands. `slices` are the input channels of the
+    ops that a convolution's sum is split between, each of which has weight scales of its own.
+    """
+    given = [np.asarray(array, np.float32) for array in inputs] or workload.seeded_inputs()
+    rounded = {}
+    if workload.dtype.is_integer:
+        tensors = input_tensors or [_calibrated(array) for array in workload.seeded_inputs()]
+        given = [values.decode(values.encode(x, tensor), tensor) for x, tensor in zip(given, tensors, strict=True)]
+        if (weights := workload.constant("weights")) is not None:
+            groups = workload.input_shapes[0][1] // weights.shape[1]
+            rounded["weights"] = _in_slices(weights, groups, slices) if slices else _in_int8(weights, weight_tensor)
+    elif inputs:  # Seeded operands are exact in fp16.
+        given = [widen(narrow(array)) for array in given]
+    results = evaluate(workload, given, rounded)
+    return [results[name] for name in workload.outputs]
 
 
 def reference(
-    shape: Shape,
+    name: Name,
     seed: int = 0,
     input: NDArray[Any] | None = None,
     input_tensor: Tensor | None = None,
     weight_tensor: Tensor | None = None,
     slices: Sequence[int] = (),
 ) -> Floats:
-    """The real-valued NCHW result for the seeded weights, before it is rounded to the output's type.
-
-    The input is the seeded one unless given. For int8 the tensors have the operands' scales; where they are absent,
-    the scales are those that the compiler fits to the seeded operands. `slices` are the input channels of the
-    ops that the sum is split between, each of which has weight scales of its own.
-    """
-    given = operands.seeded_input(shape, seed) if input is None else np.asarray(input, np.float32)
-    if given.shape != shape.input_shape:
-        raise RkdiffError(f"{shape} takes an input of {shape.input_shape}, not {given.shape}")
-    weights = operands.seeded_weights(shape, seed)
-    if shape.int8:
-        weights = _in_slices(shape, weights, slices) if slices else _in_int8(weights, weight_tensor)
-        if input_tensor is None:
-            scale, zero_point = calibrate(operands.seeded_input(shape, seed))
-            input_tensor = Tensor("input", "input", "int8", given.shape, scales=(scale,), zero_points=(zero_point,))
-        given = values.decode(values.encode(given, input_tensor), input_tensor)
-    elif input is not None:  # Seeded operands are exact in fp16.
-        given = widen(narrow(given))
-    return convolve(shape, given, weights, operands.seeded_bias(shape, seed))
+    """`expected_outputs` for an op with one input."""
+    inputs, tensors = [] if input is None else [input], [input_tensor] if input_tensor else []
+    return expected_outputs(workload_named(name, seed), inputs, tensors, weight_tensor, slices)[0]
 
 
-def _in_slices(shape: Shape, weights: Floats, slices: Sequence[int]) -> Floats:
+def _calibrated(sample: Floats) -> Tensor:
+    scale, zero_point = calibrate(sample)
+    return Tensor("input", "input", "int8", sample.shape, scales=(scale,), zero_points=(zero_point,))
+
+
+def _in_slices(weights: Floats, count: int, slices: Sequence[int]) -> Floats:
     """The slices cut either each group's channels or, where groups became one dense convolution, all of them."""
-    channels, edges = shape.weight_channels, np.cumsum(slices)
+    channels, edges = weights.shape[1], np.cumsum(slices)
     groups = []
-    for number, kernels in enumerate(np.split(weights, shape.groups)):
+    for number, kernels in enumerate(np.split(weights, count)):
         cuts = edges - number * channels % edges[-1]
         pieces = np.split(kernels, cuts[(cuts > 0) & (cuts < channels)], axis=1)
         groups.append(np.concatenate([_in_int8(piece, None) for piece in pieces], axis=1))

@@ -65,6 +65,13 @@ class Shape:
             raise RkdiffError(f"{text}: {error}") from None
         return shape
 
+    @classmethod
+    def of_parts(cls, words: list[str]) -> Shape:
+        """From the parts of a name, such as `c3` and `k3x3`, in any order."""
+        shape = _from_parts(_numbers(words))
+        _check_sizes(shape)
+        return shape
+
     @property
     def weight_channels(self) -> int:
         return self.in_channels // self.groups
@@ -117,11 +124,12 @@ class Shape:
             f"_wic{self.weight_channels}_k{self.kernel_height}x{self.kernel_width}_g{self.groups}"
         )
         name += f"_s{self.stride}" if self.stride > 1 else ""
-        name += self._padding_name()
+        name += self.padding_name
         name += f"_d{self.dilation}" if self.dilation > 1 else ""
         return name + "".join(f"_{flag}" for flag in ("bias", "relu", "int8") if getattr(self, flag))
 
-    def _padding_name(self) -> str:
+    @property
+    def padding_name(self) -> str:
         top, left, bottom, right = self.pads
         if (top, left) == (bottom, right):
             return f"_p{top}x{left}" if top != left else f"_p{top}" if top else ""
@@ -152,7 +160,7 @@ def _same_pads(height: int, width: int, span_height: int, span_width: int, strid
 
 
 def _parts(text: str) -> dict[str, tuple[int, ...]]:
-    """The numbers of a name by their prefix. Flags have none, and `psame` is a `p` with none."""
+    """The numbers of a name, without any label in front."""
     if _POSITIONAL.fullmatch(text):
         numbers = re.findall(r"\d+", text)
         text = "b{}_c{}_h{}_w{}_oc{}_wic{}_k{}x{}".format(*numbers) + "".join(f"_g{n}" for n in numbers[8:])
@@ -165,8 +173,13 @@ def _parts(text: str) -> dict[str, tuple[int, ...]]:
             raise RkdiffError(f"this is not a shape; one looks like {EXAMPLE}")
     else:
         start = anchor - bool(anchor and re.fullmatch(r"b\d+", words[anchor - 1]))
+    return _numbers(words[start:])
+
+
+def _numbers(words: list[str]) -> dict[str, tuple[int, ...]]:
+    """The numbers of a name's parts by their prefix. Flags have none, and `psame` is a `p` with none."""
     parts: dict[str, tuple[int, ...]] = {}
-    for word in words[start:]:
+    for word in words:
         key, values = _part(word)
         if parts.setdefault(key, values) != values:
             raise RkdiffError(f"{key} is given twice")
