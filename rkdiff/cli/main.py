@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -11,12 +13,13 @@ from typing import Any
 import typer
 
 from rkdiff.errors import RkdiffError
+from rkdiff.util.signals import exit_on_termination, status_after
 
 COMMANDS = (
     "diff", "capture", "decode", "emit", "lint", "run", "blame", "sweep",
     "explain", "inspect", "layers", "reduce", "doctor", "vendor",
 )  # fmt: skip
-TROUBLE, INTERRUPTED = 2, 130
+TROUBLE, INTERRUPTED, CLOSED_PIPE = 2, status_after(signal.SIGINT), status_after(signal.SIGPIPE)
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _EXTRAS = {
     "pandas": "sweep",
@@ -66,24 +69,30 @@ def _root(
 
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
-    # A large trace is many small objects without cycles, which the default threshold has scanned again and again.
+    # A large trace is many small objects without cycles. At the default threshold they are scanned again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     typed = tuple(name for name in arguments[:1] if name in COMMANDS)
     try:
-        build_app(typed or COMMANDS)(arguments, prog_name="rkdiff")
+        try:
+            build_app(typed or COMMANDS)(arguments, prog_name="rkdiff")
+        finally:
+            print(end="", flush=True)
     except SystemExit as stop:
+        # Typer and rich both answer a closed pipe with status 1, which here would mean "different".
+        if isinstance(stop.__context__, BrokenPipeError):
+            return CLOSED_PIPE
         return stop.code if isinstance(stop.code, int) else TROUBLE
-    except KeyboardInterrupt:  # Typer sees to those within a command; this is one during its imports.
+    except KeyboardInterrupt:  # Typer handles those within a command; this is one during its imports.
         return INTERRUPTED
     except RkdiffError as error:
-        return _trouble(str(error))
+        return CLOSED_PIPE if isinstance(error.__cause__, BrokenPipeError) else _trouble(str(error))
     except ModuleNotFoundError as error:
         extra = _EXTRAS.get((error.name or "").partition(".")[0])
         if extra is None:
             raise
         return _trouble(f"this needs {error.name}: in the rkdiff checkout, run: pip install '.[{extra}]'")
     except BrokenPipeError:
-        return TROUBLE
+        return CLOSED_PIPE
     except MemoryError:
         return _trouble("there is not enough memory for this input")
     except OSError as error:
@@ -99,6 +108,12 @@ def _trouble(message: str) -> int:
 
 
 def main() -> None:
+    exit_on_termination()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may not be UTF-8.
     status = run(sys.argv[1:])
-    gc.freeze()  # Spares the interpreter a last search of every object on its way out.
+    if status in (CLOSED_PIPE, TROUBLE):
+        # Python would try again at exit to write what could not be written, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    gc.freeze()  # This skips the last collection at exit, which would visit every object.
     sys.exit(status)

@@ -44,7 +44,10 @@ def test_a_reader_that_leaves_early_gets_no_traceback():
 def test_a_diff_loads_nothing_heavy():
     script = "import sys; from rkdiff.cli.main import run; run(['diff', 'c8_h5_w5_oc8_k1']); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert ("lxml" in loaded, loaded & {"pandas", "onnx", "ai_edge_litert", "pygdbmi", "pydantic"}) == (True, set())
+    assert ("lxml" in loaded, loaded & {"pandas", "onnx", "ai_edge_litert", "pygdbmi", "pydantic", "pebble"}) == (
+        True,
+        set(),
+    )
 
 
 def test_a_missing_extra_is_named(tmp_path):
@@ -60,3 +63,32 @@ def test_ctrl_c_while_a_command_is_imported_is_no_crash(rkdiff, monkeypatch):
     monkeypatch.setattr("rkdiff.cli.main.import_module", interrupted)
     done = rkdiff("lint", "absent")
     assert (done.status, done.out, done.err) == (130, "", "")
+
+
+@pytest.mark.parametrize(
+    "line", ["diff c8_h5_w5_oc8_k1", "diff c8_h5_w5_oc8_k1 --json", "inspect c8_h5_w5_oc8_k1 --markdown", "lint --help"]
+)
+def test_a_closed_pipe_is_not_a_difference(line):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*RKDIFF, *line.split()], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_full_disk_behind_stdout_is_trouble():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*RKDIFF, "explain", "DATA_BANK"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n"), "No space left" in done.stderr) == (2, 1, True)
+
+
+def test_an_ascii_terminal_shows_escapes_and_names_do_not_reorder_text():
+    message = "W RKNN: Failed to config layer: 'Conv:\u5377\u202e' using 3Core fallback to single core"
+    shown = {
+        encoding: subprocess.check_output(
+            [*RKDIFF, "explain", message], env={**os.environ, "PYTHONIOENCODING": encoding}
+        )
+        for encoding in ("ascii", "utf-8")
+    }
+    assert rb"Conv:\u5377\u202e" in shown["ascii"]
+    assert "Conv:\u5377\\u202e".encode() in shown["utf-8"]
