@@ -19,9 +19,8 @@ from rkdiff.sources import SourceOptions
 from rkdiff.sweep.baseline import read_baseline, regressions
 from rkdiff.sweep.journal import Journal
 from rkdiff.sweep.preflight import check_plan, workers_for
-from rkdiff.sweep.rows import Plan, Row
+from rkdiff.sweep.rows import Row, SweepPlan
 from rkdiff.sweep.shape_list import read_shapes
-from rkdiff.sweep.workers import rows_of
 from rkdiff.util.files import write_atomically
 from rkdiff.workload import random_shapes
 from rkdiff.workload.shape import Shape, looks_like_shape
@@ -93,7 +92,7 @@ def command(
     shapes = _shapes(shapes_file, count, population, seed, int8)
     schema = schema_of(chip or DEFAULT_CHIP.name)
     exported = tuple(field.full_name for name in fields or () for field in fields_named(schema.registers, name))
-    plan = Plan(
+    plan = SweepPlan(
         SourceOptions(seed, cores, chip), tuple(toolkits or ()), tuple(context.obj), virtual, timeout, run, exported
     )
     check_plan(plan, shapes)
@@ -131,7 +130,9 @@ def _shapes(path: Path | None, count: int, population: Population, seed: int, in
     return {made: str(made) for shape in shapes for made in [replace(shape, int8=True)]} if int8 else shapes
 
 
-def _sweep(shapes: dict[Shape, str], plan: Plan, journal: Journal, jobs: int) -> list[Row]:
+def _sweep(shapes: dict[Shape, str], plan: SweepPlan, journal: Journal, jobs: int) -> list[Row]:
+    from rkdiff.sweep.workers import rows_of
+
     rows = journal.finished()
     if rows:
         tell(f"Carrying on: {len(rows):,} of {len(shapes):,} shapes are done.")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from rkdiff.diagnose.placement.changes import Changes, Row
+from rkdiff.diagnose.placement.changes import Changes, PairedOps
 from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, PlacedTensor, Placement
 from rkdiff.report.html import write_page
 from rkdiff.report.sheet import Block, Grid, Paragraph
@@ -111,7 +111,7 @@ def _sides_grid(changes: Changes) -> Grid:
     return Grid("", ("", "A", "B"), rows)
 
 
-def _change_cells(row: Row) -> tuple[str, ...]:
+def _change_cells(row: PairedOps) -> tuple[str, ...]:
     def side(device: str | None, ops: Sequence[PlacedOp]) -> str:
         counts: Counter[str] = Counter()
         for op in ops:
@@ -129,7 +129,7 @@ def _change_cells(row: Row) -> tuple[str, ...]:
     )
 
 
-def _explanation(row: Row) -> str:
+def _explanation(row: PairedOps) -> str:
     return " ".join(filter(None, (row.reason and f"On the CPU: {row.reason}.", row.remark)))
 
 

@@ -10,14 +10,14 @@ from rkdiff.report.html import write_page
 from rkdiff.report.sheet import Block, Grid, Paragraph, print_sheet
 from rkdiff.sweep.baseline import Regression
 from rkdiff.sweep.rows import ERROR, IDENTICAL, Row
-from rkdiff.sweep.table import Summary, is_wrong
+from rkdiff.sweep.table import SweepSummary, is_wrong
 from rkdiff.util.phrases import counted
 
 _MOST_LINES = 12
 _MOST_PAGE_ROWS = 5000
 
 
-def headline(summary: Summary, rows: Sequence[Row], regressions: Sequence[Regression] | None) -> str:
+def headline(summary: SweepSummary, rows: Sequence[Row], regressions: Sequence[Regression] | None) -> str:
     rate = _percent(summary.identical, summary.total)
     parts = [f"{summary.identical:,} of {counted(summary.total, 'shape')} identical ({rate})."]
     parts += [f"{summary.errors:,} could not be compared."] * bool(summary.errors)
@@ -31,7 +31,7 @@ def headline(summary: Summary, rows: Sequence[Row], regressions: Sequence[Regres
     return " ".join(parts)
 
 
-def print_sweep(summary: Summary, rows: Sequence[Row], regressions: Sequence[Regression] | None) -> None:
+def print_sweep(summary: SweepSummary, rows: Sequence[Row], regressions: Sequence[Regression] | None) -> None:
     families = [
         (row["family"], str(row["shapes"]), str(row["identical"]), _percent(row["identical"], row["shapes"]))
         for row in summary.families
@@ -58,13 +58,17 @@ def print_sweep(summary: Summary, rows: Sequence[Row], regressions: Sequence[Reg
     print_sheet(blocks)
 
 
-def sweep_json(summary: Summary, rows: Sequence[Row], regressions: Sequence[Regression] | None) -> dict[str, Any]:
+def sweep_json(summary: SweepSummary, rows: Sequence[Row], regressions: Sequence[Regression] | None) -> dict[str, Any]:
     listed = None if regressions is None else [regression._asdict() for regression in regressions]
     return {**summary._asdict(), "regressions": listed, "rows": list(rows)}
 
 
 def write_sweep(
-    path: Path, sides: Sequence[str], summary: Summary, rows: Sequence[Row], regressions: Sequence[Regression] | None
+    path: Path,
+    sides: Sequence[str],
+    summary: SweepSummary,
+    rows: Sequence[Row],
+    regressions: Sequence[Regression] | None,
 ) -> None:
     ordered = sorted(rows, key=lambda row: (row["status"] == IDENTICAL and not is_wrong(row), row["multiply_adds"]))
     write_page(

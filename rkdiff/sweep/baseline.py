@@ -1,4 +1,4 @@
-"""Holds a sweep to an earlier one."""
+"""Finds what got worse since an earlier sweep."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _ORDER = IDENTICAL, DIFFERENT, ERROR
 _EXPECTED = "a baseline is what `rkdiff sweep` wrote with --json or --csv"
 
 
-class Earlier(NamedTuple):
+class BaselineRow(NamedTuple):
     status: str
     fields: frozenset[str]
     result: str
@@ -35,14 +35,14 @@ class Regression(NamedTuple):
     message: str
 
 
-def read_baseline(path: Path) -> dict[str, Earlier]:
+def read_baseline(path: Path) -> dict[str, BaselineRow]:
     with naming(path):
         content = read_bytes(path, limits.TEXT_BYTES)
         reject_failed_download(content)
         return parse_baseline(content)
 
 
-def parse_baseline(content: bytes) -> dict[str, Earlier]:
+def parse_baseline(content: bytes) -> dict[str, BaselineRow]:
     text = re.sub(r"(?m)^[ \t]*(?:#|//).*", "", clean_text(content))
     try:
         rows = json.loads(text)["rows"] if text.lstrip().startswith("{") else _csv_rows(text)
@@ -56,7 +56,7 @@ def parse_baseline(content: bytes) -> dict[str, Earlier]:
     return found
 
 
-def regressions(rows: Sequence[Row], baseline: dict[str, Earlier]) -> Iterator[Regression]:
+def regressions(rows: Sequence[Row], baseline: dict[str, BaselineRow]) -> Iterator[Regression]:
     """Shapes that the baseline lacks are no regression."""
     for row in rows:
         if (earlier := baseline.get(row["shape"])) and (message := _worse(row, earlier)):
@@ -74,13 +74,13 @@ def _csv_rows(text: str) -> Iterator[dict[str, Any]]:
             yield cells
 
 
-def _earlier(row: dict[str, Any]) -> Earlier:
+def _earlier(row: dict[str, Any]) -> BaselineRow:
     fields = row["fields"].split() if isinstance(row["fields"], str) else row["fields"]
     lint_clean = bool(re.fullmatch(r"0+(?:[.,]0+)?(?:[eE]\+?0+)?", str(row.get("lint_errors"))))
-    return Earlier(row["status"].lower(), frozenset(fields), (row.get("result_b") or "").lower(), lint_clean)
+    return BaselineRow(row["status"].lower(), frozenset(fields), (row.get("result_b") or "").lower(), lint_clean)
 
 
-def _worse(row: Row, earlier: Earlier) -> str:
+def _worse(row: Row, earlier: BaselineRow) -> str:
     added = [field for field in row["fields"] if field not in earlier.fields]
     if _ORDER.index(row["status"]) > _ORDER.index(earlier.status):
         return f"was {earlier.status}, is now {row['status']}: {row['message'] or ', '.join(added)}"

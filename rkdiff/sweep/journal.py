@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rkdiff.capture.vendor.cache import key_of
-from rkdiff.sweep.rows import ERROR, Plan, Row
+from rkdiff.errors import RkdiffError
+from rkdiff.sweep.rows import ERROR, Row, SweepPlan
 from rkdiff.util import paths
 from rkdiff.workload.shape import Shape
 
@@ -16,7 +17,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 class Journal:
-    def __init__(self, shapes: Iterable[Shape], plan: Plan) -> None:
+    def __init__(self, shapes: Iterable[Shape], plan: SweepPlan) -> None:
         """Rows are taken up again only if the shapes, the plan and the code on both sides are all unchanged."""
         files = [*_PACKAGE.rglob("*.py"), *filter(None, [plan.options.scales])]
         if plan.program:
@@ -24,12 +25,20 @@ class Journal:
 
             files += watched_files(plan.program)
         stamps = sorted((str(path.resolve()), path.stat().st_mtime_ns) for path in files if path.exists())
-        self._path = paths.cache_dir("sweeps") / key_of(list(map(str, shapes)), plan, stamps)
+        self._key = key_of(list(map(str, shapes)), plan, stamps)
+
+    @property
+    def _path(self) -> Path:
+        return paths.cache_dir("sweeps") / self._key
 
     def finished(self) -> dict[str, Row]:
         """Shapes that ended in an error are tried again: the interruption may have been its cause."""
+        try:
+            lines = self._path.read_bytes().splitlines()
+        except (OSError, RkdiffError):
+            return {}
         rows = {}
-        for line in self._path.read_bytes().splitlines() if self._path.exists() else ():
+        for line in lines:
             # A kill or a full disk can cut the last line short.
             with contextlib.suppress(ValueError, KeyError, TypeError):
                 row = json.loads(line)
@@ -38,9 +47,10 @@ class Journal:
         return rows
 
     def add(self, row: Row) -> None:
-        """On a full disk the sweep goes on, and only the chance to resume is lost."""
-        with contextlib.suppress(OSError), open(self._path, "ab", buffering=0) as file:
+        """On a full disk or in a read-only home the sweep goes on, and only the chance to resume is lost."""
+        with contextlib.suppress(OSError, RkdiffError), open(self._path, "ab", buffering=0) as file:
             file.write(b"\n" + json.dumps(row).encode())
 
     def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError, RkdiffError):
+            self._path.unlink()

@@ -25,7 +25,7 @@ _BOX = "tile_batch", "first_channel", "channels", "first_row", "rows", "first_co
 
 
 @dataclass(frozen=True)
-class Plan:
+class SweepPlan:
     """What is done for each shape."""
 
     options: SourceOptions
@@ -61,7 +61,7 @@ def failed_row(shape: Shape, message: str) -> Row:
     return {**facts, **parameters(shape), "exported": []}
 
 
-def sweep_row(shape: Shape, name: str, plan: Plan) -> Row:
+def sweep_row(shape: Shape, name: str, plan: SweepPlan) -> Row:
     """`name` is the shape as the user wrote it, which is what the user's program is given."""
     first, second = plan.sources(str(shape))
     try:
@@ -72,7 +72,7 @@ def sweep_row(shape: Shape, name: str, plan: Plan) -> Row:
         return failed_row(shape, str(error))
 
 
-def _submitted(name: str, plan: Plan) -> Trace:
+def _submitted(name: str, plan: SweepPlan) -> Trace:
     from rkdiff.program.capture import capture_program
 
     given = any(PLACEHOLDER in word for word in plan.program)
@@ -87,7 +87,7 @@ def _submitted(name: str, plan: Plan) -> Trace:
     return trace
 
 
-def _compared(a: Trace, b: Trace, plan: Plan) -> Row:
+def _compared(a: Trace, b: Trace, plan: SweepPlan) -> Row:
     row: Row = {}
     if plan.run:
         from rkdiff.compare.diff import diff_traces

@@ -24,7 +24,7 @@ _RESULT_COLUMNS = [
 ]
 
 
-class Summary(NamedTuple):
+class SweepSummary(NamedTuple):
     total: int
     identical: int
     errors: int
@@ -47,7 +47,7 @@ def task_table(rows: Sequence[Row]) -> pd.DataFrame:
     return shapes.merge(tasks, on="shape") if len(tasks) else shapes.head(0)
 
 
-def summarise(rows: Sequence[Row]) -> Summary:
+def summarise(rows: Sequence[Row]) -> SweepSummary:
     table = shape_table(rows).assign(identical=lambda rows: rows["status"] == IDENTICAL)
     families = table.groupby("family").agg(shapes=("shape", "size"), identical=("identical", "sum")).reset_index()
     fields = (
@@ -59,7 +59,7 @@ def summarise(rows: Sequence[Row]) -> Summary:
         .reset_index(names="field")
     )
     errors, wrong = int((table["status"] == ERROR).sum()), sum(map(is_wrong, rows))
-    return Summary(len(table), int(table["identical"].sum()), errors, wrong, _records(families), _records(fields))
+    return SweepSummary(len(table), int(table["identical"].sum()), errors, wrong, _records(families), _records(fields))
 
 
 def is_wrong(row: Row) -> bool:

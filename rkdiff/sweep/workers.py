@@ -1,84 +1,72 @@
-"""Runs the shapes of a sweep in several processes. A process that dies costs one shape, and none outlives the sweep."""
+"""Runs the shapes of a sweep in a pool of processes. A process that dies costs one shape."""
 
 from __future__ import annotations
 
-import contextlib
+import atexit
 import multiprocessing
 import os
-import sys
+import signal
 from collections.abc import Iterator, Mapping
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from itertools import islice
 
-from rkdiff.sweep.rows import Plan, Row, failed_row, sweep_row
+from pebble import ProcessExpired, ProcessPool
+
+from rkdiff.sweep.rows import Row, SweepPlan, failed_row, sweep_row
+from rkdiff.util.signals import exit_on_termination
 from rkdiff.workload.shape import Shape
 
-_INTERRUPTED = 130
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def rows_of(shapes: Mapping[Shape, str], plan: Plan, jobs: int) -> Iterator[Row]:
-    """In the order in which they finish."""
-    waiting = list(shapes.items())[::-1]
-    busy: dict[Connection, tuple[BaseProcess, Shape]] = {}
-
-    def assign(line: Connection, process: BaseProcess) -> None:
-        shape, name = waiting.pop()
-        busy[line] = process, shape
-        with contextlib.suppress(OSError):
-            line.send((shape, name))
-
-    try:
-        while waiting or busy:
-            while waiting and len(busy) < jobs:
-                assign(*_start(plan))
-            ready = wait(list(busy))
-            for line in [line for line in busy if line in ready]:
-                process, shape = busy.pop(line)
+def rows_of(shapes: Mapping[Shape, str], plan: SweepPlan, jobs: int) -> Iterator[Row]:
+    """Yield each shape's row as soon as it is finished."""
+    jobs, waiting = min(jobs, len(shapes)), iter(shapes.items())
+    running: dict[Future[Row], Shape] = {}
+    with _pool(jobs) as pool:
+        while True:
+            for shape, name in islice(waiting, 2 * jobs - len(running)):
+                running[pool.schedule(_work, (shape, name, plan))] = shape
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                shape = running.pop(future)
                 try:
-                    row = line.recv()
-                except (EOFError, OSError):
-                    process.join()
-                    if process.exitcode == _INTERRUPTED:
-                        raise KeyboardInterrupt from None
-                    row = failed_row(shape, f"its worker died (status {process.exitcode})")
-                if waiting and process.is_alive():
-                    assign(line, process)
-                else:
-                    line.close()
+                    row = future.result()
+                except ProcessExpired as error:
+                    row = failed_row(shape, f"its worker died (status {error.exitcode})")
                 yield row
-    finally:
-        for line, (process, _) in busy.items():
-            line.close()
-            process.terminate()
 
 
-def _start(plan: Plan) -> tuple[Connection, BaseProcess]:
-    # Spawned, not forked: a forked worker would hold its siblings' pipes open, and they would never see them close.
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs, plan), daemon=True)
+@contextmanager
+def _pool(jobs: int) -> Iterator[ProcessPool]:
+    # numpy reads these when a worker imports it, which is before the worker runs any code of ours.
     added = _ONE_THREAD.keys() - os.environ.keys()
     os.environ.update({name: _ONE_THREAD[name] for name in added})
+    pool = ProcessPool(jobs, initializer=_start_worker, context=multiprocessing.get_context("spawn"))
     try:
-        process.start()
+        yield pool
     finally:
+        pool.stop()
+        pool.join()
         for name in added:
             del os.environ[name]
-    theirs.close()
-    return ours, process
 
 
-def _serve(line: Connection, plan: Plan) -> None:
+def _start_worker() -> None:
+    # Pebble ignores SIGINT, and the user's program would inherit that. A handler is not inherited.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    # Pebble's own handler would leave the compiler running and its temporary folder in place.
+    exit_on_termination()
+
+
+def _work(shape: Shape, name: str, plan: SweepPlan) -> Row:
     try:
-        while True:
-            shape, name = line.recv()
-            try:
-                row = sweep_row(shape, name, plan)
-            except (MemoryError, OSError) as error:
-                row = failed_row(shape, str(error) or "there is not enough memory")
-            line.send(row)
-    except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
-    except (EOFError, ConnectionError):
-        return
+        return sweep_row(shape, name, plan)
+    except (MemoryError, OSError) as error:
+        return failed_row(shape, str(error) or "there is not enough memory")
+    except SystemExit:
+        # The pool is stopping. Pebble would take the exception for a result and start on the next shape.
+        atexit._run_exitfuncs()
+        os._exit(0)

@@ -70,11 +70,9 @@ def test_a_transpose_falls_to_the_cpu(inspect, shared, vendor):
     assert "height(16) * width(8400)" in fallen["reason"]
 
 
-def test_what_moved_between_two_toolkits(inspect, shared, vendor):
-    from rkdiff.capture.vendor.environment import is_installed
+def test_what_moved_between_two_toolkits(toolkit, inspect, shared, vendor):
+    toolkit("2.3.0")
 
-    if not is_installed("2.3.0"):
-        pytest.skip("toolkit 2.3.0 is absent: run `rkdiff vendor install 2.3.0`")
     model = shared / "models/transpose_by_version.onnx"
     report = inspect(f"vendor@2.3.0:{model}", model, status=1)
     assert moves(report) == [("Transpose", "cpu", "npu")]

@@ -1,6 +1,6 @@
 import pytest
 
-from rkdiff.sweep.baseline import Earlier, parse_baseline
+from rkdiff.sweep.baseline import BaselineRow, parse_baseline
 
 SHAPE = "b1_c8_h5_w6_oc16_wic8_k1x1_g1"
 
@@ -15,7 +15,7 @@ SHAPE = "b1_c8_h5_w6_oc16_wic8_k1x1_g1"
     ],
 )
 def test_a_baseline_that_went_through_other_programs_keeps_what_it_says(text):
-    assert parse_baseline(text.encode()) == {SHAPE: Earlier("different", frozenset({"A.B"}), "right", True)}
+    assert parse_baseline(text.encode()) == {SHAPE: BaselineRow("different", frozenset({"A.B"}), "right", True)}
 
 
 @pytest.mark.parametrize("count", ["", "2", "10", "0.5"])

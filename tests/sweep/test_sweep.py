@@ -10,7 +10,7 @@ import pytest
 from rkdiff.sources import SourceOptions
 from rkdiff.sweep.baseline import parse_baseline, regressions
 from rkdiff.sweep.journal import Journal
-from rkdiff.sweep.rows import Plan, failed_row
+from rkdiff.sweep.rows import SweepPlan, failed_row
 from rkdiff.workload.shape import Shape
 
 pytest.importorskip("pandas")
@@ -18,7 +18,7 @@ from rkdiff.report.sweep import write_sweep
 from rkdiff.sweep import table
 
 SHIPPED = ["b1_c8_h5_w5_oc8_wic8_k1x1_g1", "b1_c16_h9_w9_oc16_wic16_k3x3_g1", "b1_c128_h56_w56_oc128_wic128_k1x1_g1"]
-PLAN = Plan(SourceOptions())
+PLAN = SweepPlan(SourceOptions())
 
 
 @pytest.fixture
@@ -86,7 +86,8 @@ def test_a_compiler_crash_costs_one_shape(vendor, rkdiff, tmp_path, monkeypatch)
     assert (done.status, "SIGSEGV" in first["message"], second["status"]) == (1, True, "identical")
 
 
-def test_two_toolkits_are_compared_on_random_shapes(vendor, rkdiff):
+def test_two_toolkits_are_compared_on_random_shapes(toolkit, rkdiff):
+    toolkit("2.3.0"), toolkit("2.3.2")
     result = json.loads(rkdiff("sweep", "--random", 3, "--vendor", "2.3.0", "--vendor", "2.3.2", "--json", "-j", 1).out)
     assert (result["total"], result["identical"]) == (3, 3)
 

@@ -7,6 +7,7 @@ from rkdiff.capture.dumps.chains import jobs_of
 from rkdiff.capture.dumps.dump import Dump
 from rkdiff.capture.dumps.tasks import find_tasks
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import START_TARGET
 from rkdiff.trace import Origin, Trace
@@ -30,7 +31,7 @@ def assemble(dump: Dump, chip: str) -> Trace:
         notes.append("The last task has no start word; the dump may be cut short.")
     toolkit, runtime, driver = (dump.versions.get(name, "") for name in ("toolkit", "runtime", "driver"))
     origin = Origin(chip, "dump", toolkit=toolkit, runtime=runtime, driver=driver, details={"format": dump.format})
-    jobs = tuple(jobs_of(found, dump, schema))
+    jobs = tuple(jobs_of(found, dump, chip_named(chip), schema))
     return with_buffers(
         Trace(origin, jobs, loaded=True, omits_zeros=dump.omits_zeros, notes=tuple(notes)), dump.allocations
     )

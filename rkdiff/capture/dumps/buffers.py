@@ -15,7 +15,7 @@ from rkdiff.decode.accesses import accesses
 from rkdiff.decode.family import register_state
 from rkdiff.decode.rockchip import CONTROL_BLOCK
 from rkdiff.decode.task_fields import TaskFields
-from rkdiff.hardware.chip import DEFAULT_CHIP
+from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import WORD_BYTES, Words, words_of
 from rkdiff.trace import Buffer, Relocation, Trace
@@ -77,10 +77,10 @@ def with_buffers(trace: Trace, allocations: Mapping[int, int]) -> Trace:
 
 
 def _uses(trace: Trace, words: Words, firsts: list[int]) -> Iterator[_Use]:
-    """An address register that holds 0 points nowhere, unless the task goes there."""
+    """Every address in the words. A register that holds 0 counts only if the task reads or writes through it."""
     schema, state = schema_of(trace.origin.chip), register_state(trace)
     used, shared = {}, np.zeros(len(state), bool)
-    if trace.origin.chip == DEFAULT_CHIP.name:
+    if chip_named(trace.origin.chip).modelled:
         fields = TaskFields(trace, state)
         used = {access.field.partition(".")[0]: access.used for access in accesses(fields)}
         shared = fields.convolves
@@ -98,7 +98,7 @@ def _uses(trace: Trace, words: Words, firsts: list[int]) -> Iterator[_Use]:
 
 
 def _bases(uses: list[_Use], trace: Trace) -> list[int]:
-    """Only addresses decide this, so that a wrong size or stride in a dump does not also move its buffers."""
+    """The start of each use's buffer. Only addresses decide it, so a wrong size or stride moves no buffer."""
     fewest = min(job.cores for job in trace.jobs)
     leads = [job.cores == fewest for job in trace.jobs for _ in job.tasks]
     layers = _layers([use for use in uses if leads[use.task]])
@@ -139,7 +139,7 @@ def _layers(uses: list[_Use]) -> dict[int, int]:
 
 
 def _room(address: int, allocations: Mapping[int, int]) -> int:
-    """Up to the end of the allocation that a log shows round an address."""
+    """The bytes from an address to the end of the logged allocation that holds it, or 0."""
     return max(
         (start + size - address for start, size in allocations.items() if 0 <= address - start < size), default=0
     )

@@ -17,7 +17,7 @@ from rkdiff.hardware.words import WORD, WORD_BYTES, Words
 _COMMENT = re.compile(r"/\*(?:(?!/\*).)*?\*/|(?://|#(?!\d+:?[ \t]+0x))[^\n]*", re.DOTALL | re.IGNORECASE)
 
 
-class Descriptor(NamedTuple):
+class LoggedDescriptor(NamedTuple):
     enable_mask: int
     interrupt_mask: int
     interrupt_clear: int
@@ -35,7 +35,7 @@ class Dump:
     """Words that write a zero are left out."""
     omits_closing: bool = False
     """Some of a task's closing words may be left out."""
-    descriptors: Mapping[int, Descriptor] = field(default_factory=dict)
+    descriptors: Mapping[int, LoggedDescriptor] = field(default_factory=dict)
     """By the device address of their words."""
     allocations: Mapping[int, int] = field(default_factory=dict)
     """Sizes by device address."""

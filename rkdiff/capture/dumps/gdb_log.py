@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from rkdiff.capture.dumps.dump import Descriptor, Dump, positions_from, words_from
+from rkdiff.capture.dumps.dump import Dump, LoggedDescriptor, positions_from, words_from
 from rkdiff.hardware.schema import Schema
 
 _HEX = r"0x([0-9a-f]{1,16})\b"
@@ -34,7 +34,9 @@ def parse(text: str, schema: Schema) -> Dump:
         "gdb log",
         words_from(int(word, 16) for _, word in lines),
         positions_from(position for position, _ in lines),
-        descriptors={address: Descriptor(enable, mask, clear, flags) for flags, enable, mask, clear, address in rows},
+        descriptors={
+            address: LoggedDescriptor(enable, mask, clear, flags) for flags, enable, mask, clear, address in rows
+        },
         allocations={int(address, 16): int(size) for address, size in _ALLOCATION.findall(text)},
         versions=versions,
     )

@@ -22,7 +22,7 @@ def recognises(content: bytes) -> bool:
 
 def parse(content: bytes, schema: Schema) -> Dump:
     words, spare = words_of(content), len(content) % WORD_BYTES
-    notes = (f"The file ends with {spare} of a word's {WORD_BYTES} bytes.",) * bool(spare)
+    notes = (f"The file ends with {spare} of a word's {WORD_BYTES} bytes.",) if spare else ()
     if _has_run(words, schema):
         return Dump("raw words", words, np.arange(len(words)) * WORD_BYTES, notes=notes)
     return Dump("regdump", _flagged(words, schema), omits_closing=True, notes=notes)

@@ -30,7 +30,7 @@ _LEAST_UNCLOSED = 3
 """The register writes that make a task of words that nothing closes."""
 
 
-class Found(NamedTuple):
+class FoundTask(NamedTuple):
     words: Words
     position: int | None
 
@@ -58,7 +58,7 @@ def writes_to(words: Words, schema: Schema, name: str) -> NDArray[np.bool_]:
     return np.asarray((words["offset"] == register.offset) & (words["target"] == target_of(schema, register)))
 
 
-def find_tasks(dump: Dump, schema: Schema) -> tuple[list[Found], int]:
+def find_tasks(dump: Dump, schema: Schema) -> tuple[list[FoundTask], int]:
     """The tasks, and the number of other words that are not zero."""
     words = dump.words
     limits.check(len(words) * WORD_BYTES, limits.COMMAND_BYTES, "the size in bytes of the words")
@@ -80,7 +80,7 @@ def find_tasks(dump: Dump, schema: Schema) -> tuple[list[Found], int]:
     for start, end, is_closed in zip(starts.tolist(), ends.tolist(), closed[real].tolist(), strict=True):
         own = words[start:end]
         own = _with_closing_words(own, schema) if dump.omits_closing and is_closed else own
-        tasks.append(Found(own, None if positions is None else int(positions[start])))
+        tasks.append(FoundTask(own, None if positions is None else int(positions[start])))
         kept += int(np.count_nonzero(filled[start:end]))
     return tasks, int(np.count_nonzero(filled)) - kept
 

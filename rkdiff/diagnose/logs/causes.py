@@ -10,7 +10,7 @@ SEVERITIES = ("error", "warning", "note")
 
 
 @dataclass(frozen=True)
-class Cause:
+class LogCause:
     """One thing that a log says, however often it says it."""
 
     kind: str
@@ -29,7 +29,7 @@ class Cause:
 
 @dataclass(frozen=True)
 class LogReport:
-    causes: tuple[Cause, ...]
+    causes: tuple[LogCause, ...]
     """Gravest first, then in the order of the log."""
     versions: dict[str, str]
     unexplained: tuple[str, ...] = ()

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from rkdiff.capture.tflite_names import operator_name
-from rkdiff.diagnose.logs.causes import Cause
-from rkdiff.diagnose.logs.rules import NUMBER, VERSION, Context, Rule, says
+from rkdiff.diagnose.logs.causes import LogCause
+from rkdiff.diagnose.logs.rules import NUMBER, VERSION, LogContext, MessageRule, says
 
 VERSIONS = {"Teflon driver": r"Teflon delegate: loaded (\w{1,32}) driver"}
 CONSEQUENCES = r"fail to create neutron inference job|failed to (?:prepare|invoke)"
@@ -21,7 +21,7 @@ _VIVANTE_BUILD = rf"{VERSION}(?:(?:\.p?| build )\d{{1,9}}){{0,2}}"
 _COMPILED_OPS = {"NeutronGraph": "libneutron_delegate.so", "ethos-u": "libethosu_delegate.so"}
 
 
-def _delegation(groups: dict[str, str], _: Context) -> Cause:
+def _delegation(groups: dict[str, str], _: LogContext) -> LogCause:
     facts = {name: int(groups[name]) for name in ("delegated", "nodes", "partitions")}
     delegate = groups["delegate"]
     if facts["delegated"] == 0:
@@ -30,50 +30,50 @@ def _delegation(groups: dict[str, str], _: Context) -> Cause:
             "`rkdiff inspect MODEL.tflite` shows whether this file is such a one."
         )
         message = f"{delegate} took none of the {facts['nodes']} nodes, so the model runs on the CPU."
-        return Cause("nothing-delegated", "warning", message, (advice,), facts=facts)
+        return LogCause("nothing-delegated", "warning", message, (advice,), facts=facts)
     message = "Delegation worked: {} took {delegated} of {nodes} nodes, in {partitions} partitions."
-    return Cause("delegation", "note", message.format(delegate, **facts), facts=facts)
+    return LogCause("delegation", "note", message.format(delegate, **facts), facts=facts)
 
 
-def _unresolved(groups: dict[str, str], _: Context) -> Cause:
+def _unresolved(groups: dict[str, str], _: LogContext) -> LogCause:
     op = groups["op"]
     if op in _COMPILED_OPS:
         message = f"The model is compiled for an NPU ({op}), and no delegate took that part."
         advice = f"Load {_COMPILED_OPS[op]} as an external delegate, or use the model from before conversion."
     else:
         message, advice = f"The interpreter has no code for the custom op {op}.", "Register it, or export without it."
-    return Cause("unresolved-op", "error", message, (advice,), facts=groups)
+    return LogCause("unresolved-op", "error", message, (advice,), facts=groups)
 
 
-def _vx_fallback(groups: dict[str, str], _: Context) -> Cause:
+def _vx_fallback(groups: dict[str, str], _: LogContext) -> LogCause:
     name = operator_name(int(groups["code"]))
     message = f"The VX delegate does not support {name}, which runs on the CPU."
-    return Cause("cpu-fallback", "warning", message, facts={"type": name})
+    return LogCause("cpu-fallback", "warning", message, facts={"type": name})
 
 
-def _microcode(groups: dict[str, str], _: Context) -> Cause:
+def _microcode(groups: dict[str, str], _: LogContext) -> LogCause:
     facts = {name: version for name, version in groups.items() if version}
     message = "The model was converted for another version of Neutron's driver and firmware."
     if facts:
         message = "The model was converted with {converter}, and Neutron's driver is {driver}.".format(**facts)
     advice = NEUTRON_SDK, "`rkdiff doctor MODEL.tflite` shows the versions of both sides."
-    return Cause("neutron-microcode", "error", message, advice, facts=facts)
+    return LogCause("neutron-microcode", "error", message, advice, facts=facts)
 
 
-def _vivante_mismatch(groups: dict[str, str], _: Context) -> Cause:
+def _vivante_mismatch(groups: dict[str, str], _: LogContext) -> LogCause:
     message = "Vivante's libraries are {library} and its kernel driver is {driver}."
     if groups["library"] == groups["driver"]:  # Some builds of libGAL.so print their own version on both lines.
         message = "Vivante's libraries are {library} and refuse the kernel driver, whose version dmesg shows."
-    return Cause("vivante-mismatch", "error", message.format(**groups), (VIVANTE_RELEASE,), facts=groups)
+    return LogCause("vivante-mismatch", "error", message.format(**groups), (VIVANTE_RELEASE,), facts=groups)
 
 
 RULES = (
-    Rule(
+    MessageRule(
         rf"\b(?P<delegate>\w{{1,40}}) delegate: (?P<delegated>{NUMBER}) nodes delegated out of (?P<nodes>{NUMBER}) "
         rf"nodes with (?P<partitions>{NUMBER}) partitions",
         _delegation,
     ),
-    Rule(r"Encountered unresolved custom op: (?P<op>[\w-]{1,80})", _unresolved),
+    MessageRule(r"Encountered unresolved custom op: (?P<op>[\w-]{1,80})", _unresolved),
     says(
         r"fail to create neutron inference job", "neutron-job", "error",
         "Neutron's driver could not create an inference job. Straight after delegation, that means the first job "
@@ -85,17 +85,17 @@ RULES = (
         "neutron-fault", "error", "{component} reported fault {code} ({category}).",
         "NXP does not document these codes. " + NEUTRON_SDK, _COMPARE_MACHINES,
     ),
-    Rule(
+    MessageRule(
         rf"Microcode version mismatch(?:! Neutron Driver is (?P<driver>{_NEUTRON_BUILD}) "
         rf"but model\sconverted with (?P<converter>{_NEUTRON_BUILD}))?",
         _microcode,
     ),
-    Rule(r"Fallback unsupported op (?P<code>\d{1,6}) to TfLite", _vx_fallback),
+    MessageRule(r"Fallback unsupported op (?P<code>\d{1,6}) to TfLite", _vx_fallback),
     says(
         r"(?:ERROR|WARNING): (?P<reason>vx-delegate doesn't support .{1,120}?|.{1,80}? is not supported.{0,40}?)\.? ?$",
         "cpu-fallback", "warning", "The delegate left an op on the CPU: {reason}.",
     ),
-    Rule(
+    MessageRule(
         rf"HAL [Uu]ser [Vv]ersion:? (?P<library>{_VIVANTE_BUILD}).{{0,40}}\n+"
         rf".{{0,80}}HAL [Kk]ernel [Vv]ersion:? (?P<driver>{_VIVANTE_BUILD})",
         _vivante_mismatch,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from rkdiff.diagnose.logs.causes import Cause
-from rkdiff.diagnose.logs.rules import HEX, NUMBER, Context, Rule, says
+from rkdiff.diagnose.logs.causes import LogCause
+from rkdiff.diagnose.logs.rules import HEX, NUMBER, LogContext, MessageRule, says
 from rkdiff.diagnose.logs.submits import NOTHING_FINISHED
 
 VERSIONS = {"kernel": r"Linux version (\S{1,80})", "galcore": r"Galcore version (\d[\w.]{1,40})"}
@@ -14,19 +14,19 @@ _NPU_IOMMUS = "fdab9000|fdaca000|fdada000|fde4b000|27702000|2770a000"
 _LINT = "`rkdiff lint` on the model or on a capture finds the streams that hang or leave their buffers."
 
 
-def _failed_wait(groups: dict[str, str], _: Context) -> Cause:
+def _failed_wait(groups: dict[str, str], _: LogContext) -> LogCause:
     finished = int(groups["finished"])
     facts = {"finished": finished}
     if groups["status"] == _INTERRUPTED:
         message = f"A signal reached the program while it waited for the NPU, after {finished} tasks."
         advice = "This follows from the program being stopped or crashing. It is no fault of the NPU."
-        return Cause("job-interrupted", "note", message, (advice,), facts=facts)
+        return LogCause("job-interrupted", "note", message, (advice,), facts=facts)
     if finished == 0:
-        return Cause("job-timeout", "error", "A job timed out with no task finished.", NOTHING_FINISHED, facts=facts)
-    return Cause("job-timeout", "error", f"A job timed out after {finished} of its tasks.", (_LINT,), facts=facts)
+        return LogCause("job-timeout", "error", "A job timed out with no task finished.", NOTHING_FINISHED, facts=facts)
+    return LogCause("job-timeout", "error", f"A job timed out after {finished} of its tasks.", (_LINT,), facts=facts)
 
 
-def _core_status(groups: dict[str, str], _: Context) -> Cause:
+def _core_status(groups: dict[str, str], _: LogContext) -> LogCause:
     raised, wanted = int(groups["raised"], 16), int(groups["wanted"], 16)
     facts = {"core": int(groups["core"]), "raised": raised, "wanted": wanted}
     if raised & wanted:
@@ -34,15 +34,15 @@ def _core_status(groups: dict[str, str], _: Context) -> Cause:
     else:
         outcome = f"it raised only {raised:#x}, so the last block did not finish" if raised else "it raised none"
     message = f"The driver waited for an interrupt in {wanted:#x} from core {groups['core']}; {outcome}."
-    return Cause("missing-interrupt", "error", message, facts=facts)
+    return LogCause("missing-interrupt", "error", message, facts=facts)
 
 
 RULES = (
-    Rule(
+    MessageRule(
         rf"failed to wait job, task counter: (?P<finished>{NUMBER}), flags: {HEX}, ret = (?P<status>-?{NUMBER})",
         _failed_wait,
     ),
-    Rule(
+    MessageRule(
         rf"core (?P<core>\d) irq status: {HEX}, raw status: (?P<raised>{HEX}), require mask: (?P<wanted>{HEX})",
         _core_status,
     ),

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from rkdiff.decode import overflows
 from rkdiff.diagnose.logs import delegates, kernel, rockchip, submits
-from rkdiff.diagnose.logs.causes import SEVERITIES, Cause, LogReport
-from rkdiff.diagnose.logs.rules import Context, Rule
+from rkdiff.diagnose.logs.causes import SEVERITIES, LogCause, LogReport
+from rkdiff.diagnose.logs.rules import LogContext, MessageRule
 from rkdiff.trace import Trace
 
 MOST_CAUSES_A_RULE = 100
@@ -25,7 +25,7 @@ def explain_log(text: str, model: Trace | None = None) -> LogReport:
     """The causes behind a log's messages. With the model that ran, a failed submit is traced to its task."""
     text = "\n".join(" ".join(line[:_LONGEST_LINE].split()) for line in text.split("\n"))
     versions = {name: found[1] for name, pattern in _VERSIONS.items() if (found := re.search(pattern, text))}
-    context = Context(versions, model)
+    context = LogContext(versions, model)
     explained: set[int] = set()
     causes = list(_overflow_causes(text, explained))
     for rule in _RULES:
@@ -47,7 +47,7 @@ def _numbered(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, re.Mat
         yield number, match
 
 
-def _overflow_causes(text: str, explained: set[int]) -> Iterator[Cause]:
+def _overflow_causes(text: str, explained: set[int]) -> Iterator[LogCause]:
     first_lines: dict[tuple[str, int, int, int], int] = {}
     messages = []
     for number, match in _numbered(overflows.MESSAGE, text):
@@ -58,7 +58,7 @@ def _overflow_causes(text: str, explained: set[int]) -> Iterator[Cause]:
         yield rockchip.overflow_cause(overflow, number)
 
 
-def _causes_of(rule: Rule, text: str, context: Context, explained: set[int]) -> Iterator[Cause]:
+def _causes_of(rule: MessageRule, text: str, context: LogContext, explained: set[int]) -> Iterator[LogCause]:
     seen: dict[tuple[tuple[str, str], ...], list[int]] = {}
     for number, match in _numbered(re.compile(rule.pattern, re.MULTILINE), text):
         explained.add(number)
@@ -67,6 +67,6 @@ def _causes_of(rule: Rule, text: str, context: Context, explained: set[int]) -> 
         cause = rule.explain(dict(groups), context)
         if index == MOST_CAUSES_A_RULE:
             rest = sum(map(len, list(seen.values())[index:]))
-            yield Cause(cause.kind, cause.severity, f"More messages of the kind {cause.kind}.", (), rest, numbers[0])
+            yield LogCause(cause.kind, cause.severity, f"More messages of the kind {cause.kind}.", (), rest, numbers[0])
             return
         yield replace(cause, count=len(numbers), line=numbers[0])

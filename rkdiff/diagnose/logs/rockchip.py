@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from rkdiff.decode.overflows import Overflow
-from rkdiff.diagnose.logs.causes import Cause
-from rkdiff.diagnose.logs.rules import NUMBER, VERSION, Context, Rule, says
+from rkdiff.diagnose.logs.causes import LogCause
+from rkdiff.diagnose.logs.rules import NUMBER, VERSION, LogContext, MessageRule, says
 from rkdiff.diagnose.versions import REPLACE_RUNTIME, UPDATE_DRIVER, runtime_misfit
 
 FALLBACK = r"\b(?P<type>\w{1,64}) will fallback to CPU,? (?:because,? )?(?P<reason>.{1,300}?)!? ?$"
@@ -24,7 +24,7 @@ CONSEQUENCES = (
 """Error lines that only accompany one of the messages below."""
 
 
-def overflow_cause(overflow: Overflow, line: int) -> Cause:
+def overflow_cause(overflow: Overflow, line: int) -> LogCause:
     advice = [
         "The build reports success all the same, and the vendor's simulator, which runs the graph, does not see it.",
         "Reshape or split the op so that the value fits. `rkdiff layers MODEL.onnx` names the op, and shows "
@@ -34,26 +34,26 @@ def overflow_cause(overflow: Overflow, line: int) -> Cause:
         advice.insert(0, f"No field is established at that place for the NPU {overflow.target!r}.")
     facts = {"wanted": overflow.wanted, "limit": overflow.most, "kept": overflow.kept, "stored": overflow.values}
     name = overflow.field.full_name if overflow.field else None
-    return Cause(
+    return LogCause(
         "field-overflow", "error", f"{overflow.message}.", tuple(advice), overflow.count, line, name, facts=facts
     )
 
 
-def _invalid_format(groups: dict[str, str], context: Context) -> Cause:
+def _invalid_format(groups: dict[str, str], context: LogContext) -> LogCause:
     model_format, runtime = int(groups["format"]), context.versions.get("runtime", "")
     misfit = runtime_misfit(runtime, model_format, "")
     facts = {"format": model_format, "runtime": runtime or None}
     if misfit and runtime:
-        return Cause("model-format", "error", misfit.problem, (misfit.fix, _WHICH_COPY), facts=facts)
+        return LogCause("model-format", "error", misfit.problem, (misfit.fix, _WHICH_COPY), facts=facts)
     message = f"{f'Runtime {runtime}' if runtime else 'The runtime'} does not know model format {model_format}."
-    return Cause("model-format", "error", message, (REPLACE_RUNTIME, _WHICH_COPY), facts=facts)
+    return LogCause("model-format", "error", message, (REPLACE_RUNTIME, _WHICH_COPY), facts=facts)
 
 
 _WHICH_COPY = "`rkdiff doctor MODEL` on the board shows which copy of the library is loaded."
 _DOCTOR = "`rkdiff doctor` on the board shows the driver, its device node and who may open it."
 
 RULES = (
-    Rule(r"(?:Invalid RKNN model version|incompatible model version:) (?P<format>\d{1,6})", _invalid_format),
+    MessageRule(r"(?:Invalid RKNN model version|incompatible model version:) (?P<format>\d{1,6})", _invalid_format),
     says(
         rf"RKNN Model version: (?P<toolkit>{VERSION}) not match with rknn runtime version: (?P<runtime>{VERSION})",
         "toolkit-mismatch", "warning",

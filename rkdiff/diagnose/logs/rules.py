@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from rkdiff.diagnose.logs.causes import Cause
+from rkdiff.diagnose.logs.causes import LogCause
 from rkdiff.trace import Trace
 
 VERSION = r"\d{1,6}(?:\.\d{1,9}){2,3}"
@@ -16,7 +16,7 @@ HEX = r"(?:0[xX])?[0-9a-fA-F]{1,16}"
 
 
 @dataclass(frozen=True)
-class Context:
+class LogContext:
     """What a rule may know beside its own line."""
 
     versions: dict[str, str]
@@ -28,16 +28,18 @@ class Context:
         return {}
 
 
-class Rule(NamedTuple):
+class MessageRule(NamedTuple):
     pattern: str
-    explain: Callable[[dict[str, str], Context], Cause]
+    explain: Callable[[dict[str, str], LogContext], LogCause]
     """Given the pattern's named groups. Messages with equal groups are explained once."""
 
 
-def says(pattern: str, kind: str, severity: str, message: str, *advice: str) -> Rule:
+def says(pattern: str, kind: str, severity: str, message: str, *advice: str) -> MessageRule:
     """A rule with a fixed answer, in which `{name}` stands for a group of the pattern."""
 
-    def explain(groups: dict[str, str], _: Context) -> Cause:
-        return Cause(kind, severity, message.format(**groups), tuple(a.format(**groups) for a in advice), facts=groups)
+    def explain(groups: dict[str, str], _: LogContext) -> LogCause:
+        return LogCause(
+            kind, severity, message.format(**groups), tuple(a.format(**groups) for a in advice), facts=groups
+        )
 
-    return Rule(pattern, explain)
+    return MessageRule(pattern, explain)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from rkdiff.diagnose.logs.causes import Cause
-from rkdiff.diagnose.logs.rules import HEX, NUMBER, Context, Rule
-from rkdiff.linter import LINTED_CHIP, Finding, lint
+from rkdiff.diagnose.logs.causes import LogCause
+from rkdiff.diagnose.logs.rules import HEX, NUMBER, LogContext, MessageRule
+from rkdiff.hardware.chip import RK3588, chip_named
+from rkdiff.linter import Finding, lint
 from rkdiff.trace import Trace
 from rkdiff.util.phrases import numbered
 
@@ -20,12 +21,12 @@ _OUTPUT_BUFFERS = (
 )
 
 
-def _failed_submit(groups: dict[str, str], context: Context) -> Cause:
+def _failed_submit(groups: dict[str, str], context: LogContext) -> LogCause:
     op, name = int(groups["op"]), groups["name"]
     first, count, finished = (int(groups[key]) for key in ("first", "count", "finished"))
     message = f"{finished} of {count} tasks finished in the job that starts at task {first} (op {op}, {name})."
     facts = {"op": op, "op_name": name, "first_task": first, "tasks": count, "finished": finished}
-    cause = Cause("failed-submit", "error", message, facts=facts)
+    cause = LogCause("failed-submit", "error", message, facts=facts)
     if finished >= count:
         advice = "No task is left, so the closing interrupt went missing: suspect the driver, or a timeout too short."
         return replace(cause, advice=(advice,))
@@ -40,7 +41,7 @@ def _failed_submit(groups: dict[str, str], context: Context) -> Cause:
     return _with_model(cause, first + finished, context.model, context)
 
 
-def _with_model(cause: Cause, stalled: int, model: Trace, context: Context) -> Cause:
+def _with_model(cause: LogCause, stalled: int, model: Trace, context: LogContext) -> LogCause:
     op, name = cause.facts["op"], cause.facts["op_name"]
     advice = []
     if model.ops and (op >= len(model.ops) or model.ops[op].name.strip() != name.strip()):
@@ -57,7 +58,7 @@ def _with_model(cause: Cause, stalled: int, model: Trace, context: Context) -> C
     if stalled_op:
         advice.append(f"{where} belongs to op {owner}, {stalled_op.name or stalled_op.type}.")
     findings = []
-    if model.origin.chip == LINTED_CHIP:
+    if chip_named(model.origin.chip).modelled:
         if cores not in context.memo:
             context.memo[cores] = _lint(schedule)
         # A bad link is reported on the task that holds it, and stalls the next one.
@@ -77,7 +78,7 @@ def _locate(model: Trace, stalled: int) -> tuple[int | None, int] | None:
     if model.loaded:
         return (None, stalled) if stalled < len(model.tasks) else None
     # Other chips keep further copies of the one-core schedule in between.
-    for job in model.jobs if model.origin.chip == LINTED_CHIP else model.jobs[:1]:
+    for job in model.jobs if chip_named(model.origin.chip) is RK3588 else model.jobs[:1]:
         if stalled < len(job.tasks):
             return job.cores, stalled
         stalled -= len(job.tasks)
@@ -91,7 +92,7 @@ def _lint(schedule: Trace) -> list[Finding]:
 
 
 RULES = (
-    Rule(
+    MessageRule(
         rf"failed to submit!?, op id: (?P<op>{NUMBER}), op name: (?P<name>.{{0,500}}?), (?:flags: {HEX}, )?"
         rf"task start: (?P<first>{NUMBER}), task number: (?P<count>{NUMBER}), "
         rf"run task counter: (?P<finished>{NUMBER})",

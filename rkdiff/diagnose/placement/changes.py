@@ -12,7 +12,7 @@ from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, Placement
 
 
 @dataclass(frozen=True)
-class Row:
+class PairedOps:
     """One op, or all remaining ops of a kind, on both sides."""
 
     name: str
@@ -41,13 +41,13 @@ class Row:
 class Changes:
     a: Placement
     b: Placement
-    rows: tuple[Row, ...]
+    rows: tuple[PairedOps, ...]
 
     @property
     def different(self) -> bool:
         return any(row.change != "same" for row in self.rows)
 
-    def having(self, change: str) -> list[Row]:
+    def having(self, change: str) -> list[PairedOps]:
         return [row for row in self.rows if row.change == change]
 
     def as_json(self) -> dict[str, Any]:
@@ -107,12 +107,12 @@ def _by_kind(
 
 def _row(
     name: str, op_type: str, first: list[PlacedOp], second: list[PlacedOp], a_hides: bool = False, b_hides: bool = False
-) -> Row:
+) -> PairedOps:
     a, b = _device(first), _device(second)
     remark = ""
     if any(op.opaque for op in first + second):
         # How many parts there are follows from what is on the CPU, which has its own rows.
-        return Row(name, op_type, a, b, tuple(first), tuple(second), "moved" if a and b and a != b else "same")
+        return PairedOps(name, op_type, a, b, tuple(first), tuple(second), "moved" if a and b and a != b else "same")
     if (a is None and a_hides) or (b is None and b_hides):
         remark = f"Not on the CPU in {'B' if a else 'A'}: inside a compiled NPU part, unless that model lacks it."
         a, b = a or NPU, b or NPU
@@ -124,7 +124,7 @@ def _row(
     if change == "same" and not remark and len({op.type for op in first + second}) == 1:
         surplus = _count(second, CPU) + _count(second, NPU) - _count(first, CPU) - _count(first, NPU)
         change = "added" if surplus > 0 else "removed" if surplus < 0 else "same"
-    return Row(name, op_type, a, b, tuple(first), tuple(second), change, remark)
+    return PairedOps(name, op_type, a, b, tuple(first), tuple(second), change, remark)
 
 
 def _count(ops: Sequence[PlacedOp], device: str) -> int:
