@@ -403,7 +403,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="PAD_LEFT" low="4" high="7" brief="Columns of padding before the input."/>
     <bitfield name="RESERVED_0" low="8" high="31"/>
   </reg32>
-  <reg32 offset="0x1070" name="FEATURE_DATA_ADDR" brief="Where the input lies.">
+  <reg32 offset="0x1070" name="FEATURE_DATA_ADDR" rk:role="input" brief="Where the input lies.">
     <bitfield name="FEATURE_BASE_ADDR" low="0" high="31" type="address"
         brief="Address of this task's first input pixel."/>
   </reg32>
@@ -459,7 +459,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   <reg32 offset="0x1104" name="DCOMP_REGNUM" brief="Decompression of weights.">
     <bitfield name="DCOMP_REGNUM" low="0" high="31" brief="Guess: how many of the DCOMP_AMOUNT registers are in use."/>
   </reg32>
-  <reg32 offset="0x1110" name="DCOMP_ADDR0" brief="Where the weights lie, compressed or not.">
+  <reg32 offset="0x1110" name="DCOMP_ADDR0" rk:role="weights" brief="Where the weights lie, compressed or not.">
     <bitfield name="DECOMPRESS_ADDR0" low="0" high="31" type="address" brief="Address of this task's first kernel."/>
   </reg32>
   <reg32 offset="0x1140" name="DCOMP_AMOUNT0" brief="Decompression of weights.">
@@ -632,7 +632,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="OFFSET_PEND" low="0" high="15" brief="The value written to channels past ORIG_CHANNEL."/>
     <bitfield name="RESERVED_0" low="16" high="31"/>
   </reg32>
-  <reg32 offset="0x4020" name="DST_BASE_ADDR" brief="Where the output goes.">
+  <reg32 offset="0x4020" name="DST_BASE_ADDR" rk:role="output" brief="Where the output goes.">
     <bitfield name="DST_BASE_ADDR" low="0" high="31" type="address" brief="Address of this task's first output pixel."/>
   </reg32>
   <reg32 offset="0x4024" name="DST_SURF_STRIDE" brief="Distance between output planes.">
@@ -940,7 +940,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="CHANNEL" low="0" high="12" add="1" brief="Channels, padding included."/>
     <bitfield name="RESERVED_0" low="13" high="31"/>
   </reg32>
-  <reg32 offset="0x5018" name="RDMA_SRC_BASE_ADDR" brief="Where the main operand lies.">
+  <reg32 offset="0x5018" name="RDMA_SRC_BASE_ADDR" rk:role="input" brief="Where the main operand lies.">
     <bitfield name="SRC_BASE_ADDR" low="0" high="31" type="address"
         brief="Address of the input of a task without convolution, or of the tensor that is added to one."/>
   </reg32>
@@ -950,7 +950,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
         brief="A bit for each per-channel operand: 1 bias, 2 weight offset, 4 multiplier, 8 shift."/>
     <bitfield name="RESERVED_0" low="5" high="31"/>
   </reg32>
-  <reg32 offset="0x5020" name="RDMA_BS_BASE_ADDR" brief="Where the first stage's operands lie.">
+  <reg32 offset="0x5020" name="RDMA_BS_BASE_ADDR" rk:role="bias" brief="Where the first stage's operands lie.">
     <bitfield name="BS_BASE_ADDR" low="0" high="31" type="address"
         brief="Address of the biases; in int8, of the table of biases, weight offsets and multipliers."/>
   </reg32>
@@ -960,7 +960,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
         brief="A bit for each per-channel operand: 1 addend, 4 multiplier, 8 shift."/>
     <bitfield name="RESERVED_0" low="5" high="31"/>
   </reg32>
-  <reg32 offset="0x502c" name="RDMA_BN_BASE_ADDR" brief="Where the second stage's operands lie.">
+  <reg32 offset="0x502c" name="RDMA_BN_BASE_ADDR" rk:role="constant" brief="Where the second stage's operands lie.">
     <bitfield name="BN_BASE_ADDR" low="0" high="31" type="address"
         brief="Address of the per-channel addends and multipliers."/>
   </reg32>
@@ -975,7 +975,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="ERDMA_SURF_MODE" pos="29" brief="Read two planes as one series."/>
     <bitfield name="ERDMA_DATA_MODE" low="30" high="31" type="operand_mode" brief="How the operand varies."/>
   </reg32>
-  <reg32 offset="0x5038" name="RDMA_EW_BASE_ADDR" brief="Where the element-wise operand lies.">
+  <reg32 offset="0x5038" name="RDMA_EW_BASE_ADDR" rk:role="input" brief="Where the element-wise operand lies.">
     <bitfield name="EW_BASE_ADDR" low="0" high="31" type="address" brief="Address of its first pixel."/>
   </reg32>
   <reg32 offset="0x5040" name="RDMA_EW_SURF_STRIDE" brief="Distance between planes of the element-wise operand.">
@@ -1128,7 +1128,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="PAD_VALUE_1" low="0" high="2" brief="The top 3 bits of the value."/>
     <bitfield name="RESERVED_0" low="3" high="31"/>
   </reg32>
-  <reg32 offset="0x6070" name="DST_BASE_ADDR" brief="Where the output goes.">
+  <reg32 offset="0x6070" name="DST_BASE_ADDR" rk:role="output" brief="Where the output goes.">
     <bitfield name="RESERVED_0" low="0" high="3"/>
     <bitfield name="DST_BASE_ADDR" low="4" high="31" type="address" shr="4"
         brief="Address of this task's first output pixel."/>
@@ -1191,7 +1191,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="CUBE_IN_CHANNEL" low="0" high="12" add="1" brief="Channels, padding included."/>
     <bitfield name="RESERVED_0" low="13" high="31"/>
   </reg32>
-  <reg32 offset="0x701c" name="RDMA_SRC_BASE_ADDR" brief="Where the input lies.">
+  <reg32 offset="0x701c" name="RDMA_SRC_BASE_ADDR" rk:role="input" brief="Where the input lies.">
     <bitfield name="SRC_BASE_ADDR" low="0" high="31" type="address" brief="Address of this task's first input pixel."/>
   </reg32>
   <reg32 offset="0x7024" name="RDMA_SRC_LINE_STRIDE" brief="Distance between input rows.">

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rkdiff.decode.family import Command, Regions
 from rkdiff.decode.state import NO_BUFFER, State
+from rkdiff.hardware.chip import Chip, chip_named
 from rkdiff.hardware.schema import Register, Schema, unknown_register
 from rkdiff.hardware.words import MARKER_TARGET, START_BITS, START_TARGET, WORD_BYTES, WRITE_FLAG, hex_words, words_of
 from rkdiff.trace import Task, Trace
@@ -76,7 +77,7 @@ def register_state(trace: Trace, schema: Schema) -> State:
     starts = np.full(len(tasks), -1, np.int64)
     is_start = words["target"] == START_TARGET
     starts[cells[is_start] // width] = words["value"][is_start]
-    source, active = _inherit(last_word, registers, _enable_masks(tasks, starts, registers, written), tasks)
+    source, active = _inherit(last_word, registers, _enable_masks(tasks, starts, registers, written), trace)
 
     names, word_buffers = _word_buffers(trace, counts)
     values = np.append(words["value"], np.uint32(0)).astype(np.uint64)
@@ -87,6 +88,17 @@ def regions(trace: Trace, state: State) -> Regions:
     from rkdiff.decode.rockchip_regions import output_regions
 
     return output_regions(trace, state)
+
+
+def register_groups(chip: Chip, runs: NDArray[np.bool_], cores: NDArray[np.int64]) -> Iterator[NDArray[np.intp]]:
+    """The tasks that share one register group of a block, for each group of each core.
+
+    `runs` says which tasks start the block. Each start turns the block to its next group.
+    """
+    for core in set(cores.tolist()):
+        on_core = np.flatnonzero(cores == core)
+        group = (np.cumsum(runs[on_core]) - runs[on_core]) % chip.register_groups
+        yield from (on_core[group == number] for number in range(chip.register_groups))
 
 
 def _columns(
@@ -116,24 +128,20 @@ def _enable_masks(
 
 
 def _inherit(
-    last_word: NDArray[np.int32], registers: tuple[Register, ...], masks: NDArray[np.int64], tasks: tuple[Task, ...]
+    last_word: NDArray[np.int32], registers: tuple[Register, ...], masks: NDArray[np.int64], trace: Trace
 ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
     """For each task and register, the word whose value is in effect, and whether the register's block runs."""
     source, active = last_word.copy(), last_word >= 0
-    cores = np.array([task.core for task in tasks], np.int64)
+    chip, cores = chip_named(trace.origin.chip), np.array([task.core for task in trace.tasks], np.int64)
     # The RK3568 has a block without a name, which runs with the convolution. Noise has thousands of such blocks.
     bits = np.array([START_BITS.get(register.block, START_BITS["CNA"]) for register in registers], np.int64)
     for bit in set(bits.tolist()) - {START_BITS[CONTROL_BLOCK]}:
         columns = np.flatnonzero(bits == bit)
         runs = (masks & bit) != 0
         active[:, columns] = runs[:, None]
-        for core in set(cores.tolist()):
-            on_core = np.flatnonzero(cores == core)
-            group = (np.cumsum(runs[on_core]) - runs[on_core]) % GROUPS
-            for rows in (on_core[group == number] for number in range(GROUPS)):
-                own = last_word[np.ix_(rows, columns)]
-                # Words are numbered in order, so the latest write is the largest number.
-                source[np.ix_(rows, columns)] = np.maximum.accumulate(own, axis=0)
+        for rows in register_groups(chip, runs, cores):
+            # Words are numbered in order, so the latest write is the largest number.
+            source[np.ix_(rows, columns)] = np.maximum.accumulate(last_word[np.ix_(rows, columns)], axis=0)
     return source, active
 
 

@@ -3,42 +3,34 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rkdiff.decode.family import Regions
 from rkdiff.decode.state import State
-from rkdiff.hardware.words import ATOM_BYTES
+from rkdiff.decode.view import Numbers, TraceView
 from rkdiff.trace import Trace
-
-_ITEM_BYTES = {"FLOAT16": 2, "BFLOAT16": 2, "INT16": 2, "FLOAT32": 4, "INT32": 4}
-Column = NDArray[np.int64]
 
 
 def output_regions(trace: Trace, state: State) -> Regions:
-    pools = state.in_effect("PPU_DST_BASE_ADDR")
+    view, pools = TraceView(trace, state), state.in_effect("PPU_DST_BASE_ADDR")
 
-    def quantity(name: str) -> Column:
-        # The schemas of the other Rockchips leave out what is not established.
-        return state.quantity(name) if name in state.schema.fields else np.zeros(len(state), np.int64)
-
-    def written(by_dpu: str, by_ppu: str) -> Column:
-        return np.where(pools, quantity(by_ppu), quantity(by_dpu))
+    def written(by_dpu: str, by_ppu: str) -> Numbers:
+        return np.where(pools, view[by_ppu], view[by_dpu])
 
     stride_field = state.schema.fields.get("DPU_DST_SURF_STRIDE.DST_SURF_STRIDE")
-    atom_bytes = int(stride_field.notes.get("atom-bytes", ATOM_BYTES)) if stride_field else ATOM_BYTES
+    atom_bytes = int((stride_field.notes if stride_field else {}).get("atom-bytes", view.chip.atom_bytes))
     atoms = written("DPU_DST_BASE_ADDR.DST_BASE_ADDR", "PPU_DST_BASE_ADDR.DST_BASE_ADDR") // atom_bytes
     channels = written("DPU_DATA_CUBE_CHANNEL.CHANNEL", "PPU_DATA_CUBE_OUT_CHANNEL.CUBE_OUT_CHANNEL")
     rows = written("DPU_DATA_CUBE_HEIGHT.HEIGHT", "PPU_DATA_CUBE_OUT_HEIGHT.CUBE_OUT_HEIGHT")
     columns = written("DPU_DATA_CUBE_WIDTH.WIDTH", "PPU_DATA_CUBE_OUT_WIDTH.CUBE_OUT_WIDTH")
     plane_stride = written("DPU_DST_SURF_STRIDE.DST_SURF_STRIDE", "PPU_DST_SURF_STRIDE.DST_SURF_STRIDE")
-    width = columns + np.where(pools, 0, quantity("DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0"))
-    per_atom = atom_bytes // _item_bytes(state)
+    width = np.where(pools, view.pool_output_row, view.output_row(columns))
+    per_atom = atom_bytes * 8 // _output_bits(view)
     outputs = tuple(
         state.buffer_of("PPU_DST_BASE_ADDR" if pool else "DPU_DST_BASE_ADDR", task) or ""
         for task, pool in enumerate(pools.tolist())
     )
 
-    # Where the tensor is known it has the last word, so that a faulty stride does not move a task's region.
+    # A declared tensor overrides the registers, so that a faulty stride does not move a task's region.
     known = {
         tensor.buffer: (tensor.offset // atom_bytes, tensor.plane_stride, tensor.shape[3], tensor.shape[1], atom)
         for tensor in trace.tensors
@@ -60,18 +52,14 @@ def output_regions(trace: Trace, state: State) -> Regions:
     return Regions(outputs, boxes)
 
 
-def _item_bytes(state: State) -> Column:
-    field = state.schema.fields.get("DPU_DATA_FORMAT.OUT_PRECISION") or state.schema.fields.get(
-        "DPU_DATA_FORMAT.PRECISION_0"
-    )
-    if field is None:
-        return np.ones(len(state), np.int64)
-    sizes = [_ITEM_BYTES.get(field.enum.get(value, ""), 1) for value in range(field.limit + 1)]
-    return np.array(sizes, np.int64)[state.field(field)]
+def _output_bits(view: TraceView) -> Numbers | int:
+    """The precision field has another name, or none yet, on some chips."""
+    names = "DPU_DATA_FORMAT.OUT_PRECISION", "DPU_DATA_FORMAT.PRECISION_0"
+    return next((view.bits(name) for name in names if name in view.schema.fields and view.schema.field(name).enum), 8)
 
 
-def _lowest(atoms: Column, outputs: tuple[str, ...]) -> Column:
-    """For each task, the lowest place written in its buffer: the output's start, when no tensor says where that is."""
+def _lowest(atoms: Numbers, outputs: tuple[str, ...]) -> Numbers:
+    """For each task, the lowest atom written in its buffer: the output's start, when no tensor says where that is."""
     lowest: dict[str, int] = {}
     for name, atom in zip(outputs, atoms.tolist(), strict=True):
         lowest[name] = min(atom, lowest.get(name, atom))

@@ -90,6 +90,11 @@ class Register:
     doc: str = ""
     notes: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
+    @property
+    def role(self) -> str:
+        """What an address register points at: input, weights, bias, constant or output. Empty for other registers."""
+        return self.notes.get("role", "")
+
     @cached_property
     def address_mask(self) -> int:
         return sum(field.mask for field in self.fields if field.is_address)
@@ -136,6 +141,11 @@ class Schema:
             raise RkdiffError(f"the schema has no register {name}")
         return self._by_name[name]
 
+    @cached_property
+    def roles(self) -> Mapping[str, str]:
+        """The role of each register that points at data, by the register's name."""
+        return {register.name: register.role for register in self.registers if register.role}
+
     def has_register(self, name: str) -> bool:
         return name in self._by_name
 
@@ -150,6 +160,6 @@ class Schema:
 
 
 def unknown_register(block: str, offset: int, bits: int = 32) -> Register:
-    """A stand-in that keeps a register visible when the schema lacks it."""
+    """A placeholder that keeps a register visible when the schema lacks it."""
     name = f"{block}_UNKNOWN_{offset:04X}"
     return Register(name, block, offset, (Field(name, "VALUE", 0, bits - 1),), notes={"unknown": "yes"})

@@ -52,3 +52,9 @@ def test_what_mesa_does_not_say():
     relocated = [0x1070, 0x1110, 0x4020, 0x5018, 0x5020, 0x502C, 0x5038, 0x6070, 0x701C]
     marked = [r.offset for r in SCHEMA.registers if r.block != "PC" and any(f.is_address for f in r.fields)]
     assert marked == relocated
+
+
+def test_every_data_address_has_a_role():
+    addresses = {register.name for register in SCHEMA.registers if register.block != "PC" and register.address_mask}
+    assert set(SCHEMA.roles) == addresses
+    assert set(SCHEMA.roles.values()) == {"input", "weights", "bias", "constant", "output"}
