@@ -50,7 +50,7 @@ def command(
       rkdiff reduce model.tflite --delegate libteflon.so
       rkdiff reduce model.onnx --match "failed to submit" -- ./try.sh {}
     """
-    from rkdiff.network.checks import Check, Command, built_in
+    from rkdiff.network.checks import Check, CommandCheck, built_in
     from rkdiff.network.opening import open_comparison
     from rkdiff.network.reduce import reduce_model
     from rkdiff.report.reduction import print_reduction
@@ -58,7 +58,7 @@ def command(
 
     if match is not None and not check_command:
         raise RkdiffError("--match needs a command after --")
-    check: Check = Command(check_command, choices.timeout, _pattern(match)) if check_command else built_in
+    check: Check = CommandCheck(check_command, choices.timeout, _pattern(match)) if check_command else built_in
     with open_comparison(model, choices) as comparison:
         output = output or Path(f"{model.stem}.reduced{comparison.model.suffix}")
         if output.resolve() == model.resolve():

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from rkdiff.capture.vendor.process import CompilerError
-from rkdiff.network.comparison import Comparison
+from rkdiff.network.comparison import ModelComparison
 from rkdiff.network.results import Layer, ending
 from rkdiff.util.files import naming
 from rkdiff.workload.inputs import write_arrays
@@ -35,11 +35,11 @@ class Symptom:
 
 
 class Check(Protocol):
-    def __call__(self, comparison: Comparison, part: Collection[int], kind: str | None) -> Symptom | None:
+    def __call__(self, comparison: ModelComparison, part: Collection[int], kind: str | None) -> Symptom | None:
         """How the part fails, if it does. With `kind`, other symptoms may be passed over."""
 
 
-def built_in(comparison: Comparison, part: Collection[int], kind: str | None) -> Symptom | None:
+def built_in(comparison: ModelComparison, part: Collection[int], kind: str | None) -> Symptom | None:
     whole = len(part) == len(comparison.model.graph.nodes)
     try:
         report = (comparison if whole else comparison.restricted(part)).layers()
@@ -61,7 +61,7 @@ def _kind(layer: Layer) -> str:
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandCheck:
     """Fails when it exits with anything but 0 or 125, or, with `pattern`, when its output matches."""
 
     arguments: Sequence[str]
@@ -69,7 +69,7 @@ class Command:
     seconds: float
     pattern: re.Pattern[str] | None = None
 
-    def __call__(self, comparison: Comparison, part: Collection[int], kind: str | None) -> Symptom | None:
+    def __call__(self, comparison: ModelComparison, part: Collection[int], kind: str | None) -> Symptom | None:
         model, values = comparison.model, comparison.values
         with tempfile.TemporaryDirectory(prefix="rkdiff-") as name:
             paths = {"{}": Path(name, f"model{model.suffix}"), "{inputs}": Path(name, "inputs.npz")}

@@ -18,7 +18,7 @@ def unwatched(done: int, total: int) -> None:
     """A `Progress` that shows nothing."""
 
 
-class Comparison(Protocol):
+class ModelComparison(Protocol):
     """A model and its inputs, a device and a reference."""
 
     @property
@@ -34,5 +34,5 @@ class Comparison(Protocol):
 
     def layers(self, progress: Progress = unwatched) -> LayersReport: ...
 
-    def restricted(self, part: Collection[int]) -> Comparison:
+    def restricted(self, part: Collection[int]) -> ModelComparison:
         """The same for a sub-model, fed the reference's values."""

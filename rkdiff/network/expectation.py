@@ -19,7 +19,7 @@ def with_model_reference(expectation: Expectation, path: Path, trace: Trace) -> 
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         return expectation
     from rkdiff.network.onnx.model import parse_onnx
-    from rkdiff.network.onnx.reference import Reference, fp16_constants
+    from rkdiff.network.onnx.reference import OnnxReference, fp16_constants
 
     model = parse_onnx(read_bytes(path), path.parent)
     inputs, outputs = trace.tensors_of("input"), trace.tensors_of("output")
@@ -30,6 +30,6 @@ def with_model_reference(expectation: Expectation, path: Path, trace: Trace) -> 
         if spec.name == tensor.name
     }
     rounding = fp16_constants if all(tensor.dtype == "float16" for tensor in inputs) else None
-    results, _ = Reference(model, fed).compute([tensor.name for tensor in outputs], fed, rounding)
+    results, _ = OnnxReference(model, fed).compute([tensor.name for tensor in outputs], fed, rounding)
     expected = [saturated(results[tensor.name], tensor) for tensor in outputs]
     return replace(expectation, outputs=expected, name="onnxruntime", slack=slack_of(trace))

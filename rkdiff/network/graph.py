@@ -11,7 +11,7 @@ from rkdiff.workload.inputs import Arrays, InputSpec
 
 
 @dataclass(frozen=True)
-class Node:
+class SourceNode:
     name: str
     type: str
     inputs: tuple[str, ...]
@@ -20,10 +20,10 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Graph:
+class SourceGraph:
     """A part of a graph is a collection of indices into `nodes`."""
 
-    nodes: tuple[Node, ...]
+    nodes: tuple[SourceNode, ...]
     """In an order in which they can run."""
     inputs: tuple[InputSpec, ...]
     outputs: tuple[str, ...]
@@ -59,7 +59,7 @@ class Graph:
 class Model(Protocol):
     """A source model that can be cut."""
 
-    graph: Graph
+    graph: SourceGraph
     suffix: str
 
     def cut(self, part: Collection[int], values: Arrays) -> bytes:

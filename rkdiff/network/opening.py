@@ -11,8 +11,8 @@ from pathlib import Path
 from rkdiff.capture.formats import is_onnx
 from rkdiff.capture.tflite import is_tflite
 from rkdiff.errors import RkdiffError
-from rkdiff.network.comparison import Comparison
-from rkdiff.network.verdicts import DEFAULT_TOLERANCE
+from rkdiff.network.comparison import ModelComparison
+from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE
 from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
 from rkdiff.workload.inputs import PLAIN_PIXELS, Pixels, read_calibration, read_inputs
@@ -46,7 +46,7 @@ class Choices:
 
 
 @contextmanager
-def open_comparison(path: Path, choices: Choices) -> Iterator[Comparison]:
+def open_comparison(path: Path, choices: Choices) -> Iterator[ModelComparison]:
     data = read_bytes(path)
     with naming(path):
         reject_failed_download(data)
@@ -61,7 +61,7 @@ def open_comparison(path: Path, choices: Choices) -> Iterator[Comparison]:
         yield (_on_a_delegate if is_tflite(data) else _through_the_compiler)(path, data, choices, stack)
 
 
-def _through_the_compiler(path: Path, data: bytes, choices: Choices, stack: ExitStack) -> Comparison:
+def _through_the_compiler(path: Path, data: bytes, choices: Choices, stack: ExitStack) -> ModelComparison:
     from rkdiff.capture.vendor.compile import Target
     from rkdiff.execute.drivers import open_board
     from rkdiff.execute.software import SoftwareNpu
@@ -84,11 +84,11 @@ def _through_the_compiler(path: Path, data: bytes, choices: Choices, stack: Exit
     )
 
 
-def _on_a_delegate(path: Path, data: bytes, choices: Choices, stack: ExitStack) -> Comparison:
+def _on_a_delegate(path: Path, data: bytes, choices: Choices, stack: ExitStack) -> ModelComparison:
     from rkdiff.network.litert.layers import DelegateComparison
     from rkdiff.network.litert.model import LitertModel
-    from rkdiff.network.litert.process import Delegate, open_runtime
-    from rkdiff.network.litert.reference import Reference
+    from rkdiff.network.litert.process import DelegateLibrary, open_runtime
+    from rkdiff.network.litert.reference import LitertReference
     from rkdiff.virtual.device import VirtualNpu
 
     with naming(path):
@@ -103,7 +103,7 @@ def _on_a_delegate(path: Path, data: bytes, choices: Choices, stack: ExitStack) 
     if choices.delegate:
         # A bare name is for the loader to find, unless the file is right here.
         library = os.path.abspath(choices.delegate) if os.path.exists(choices.delegate) else choices.delegate
-        delegate = Delegate(library, dict(choices.delegate_option))
+        delegate = DelegateLibrary(library, dict(choices.delegate_option))
     virtual = stack.enter_context(VirtualNpu([choices.virtual])) if choices.virtual else None
     runtime = stack.enter_context(open_runtime(choices.timeout, virtual))
-    return DelegateComparison(model, inputs, Reference(original, runtime), delegate, choices.tolerance)
+    return DelegateComparison(model, inputs, LitertReference(original, runtime), delegate, choices.tolerance)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rkdiff.network.checks import Check, Symptom, built_in
-from rkdiff.network.comparison import Comparison
-from rkdiff.network.graph import Graph, Node
+from rkdiff.network.comparison import ModelComparison
+from rkdiff.network.graph import SourceGraph, SourceNode
 from rkdiff.util.ddmin import Part, smallest_failing
 from rkdiff.workload.inputs import Arrays
 
@@ -19,7 +19,7 @@ class Reduction:
     checks: int
     symptom: Symptom | None = None
     """How the sub-model fails. None when the model does not fail, and then the rest is empty."""
-    nodes: tuple[Node, ...] = ()
+    nodes: tuple[SourceNode, ...] = ()
     model: bytes = field(default=b"", repr=False)
     inputs: Arrays = field(default_factory=dict, repr=False)
 
@@ -38,7 +38,7 @@ class Reduction:
 
 
 def reduce_model(
-    comparison: Comparison, check: Check = built_in, tell: Callable[[str], None] | None = None
+    comparison: ModelComparison, check: Check = built_in, tell: Callable[[str], None] | None = None
 ) -> Reduction:
     """`tell` hears of each smaller part that still fails."""
     graph = comparison.model.graph
@@ -67,7 +67,7 @@ def reduce_model(
     )
 
 
-def _suspects(graph: Graph, symptom: Symptom) -> list[list[int]]:
+def _suspects(graph: SourceGraph, symptom: Symptom) -> list[list[int]]:
     """The layer that `layers` blamed, alone and with the nodes that feed it."""
     names = {symptom.layer.name, *symptom.layer.nodes} if symptom.layer else set()
     blamed = [index for index, node in enumerate(graph.nodes) if node.name in names]

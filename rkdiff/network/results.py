@@ -7,22 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from rkdiff.numerics.deviation import Deviation
-from rkdiff.numerics.slices import Slice
-
-Verdict = Literal["exact", "rounding", "poor scale", "defect", "unchecked"]
-_GRAVITY: tuple[Verdict, ...] = ("unchecked", "exact", "rounding", "poor scale", "defect")
-
-
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict
-    reason: str
-    where: Slice | None = None
-    """The part of the tensor that is wrong, when the rest is right."""
-
-    @property
-    def gravity(self) -> int:
-        return _GRAVITY.index(self.verdict)
+from rkdiff.numerics.verdicts import Judgement, Verdict
 
 
 @dataclass(frozen=True)
@@ -57,7 +42,7 @@ class Clue:
 
 
 @dataclass(frozen=True)
-class Listing:
+class TaskListing:
     """The fields of one task, as stored."""
 
     task: int
@@ -92,7 +77,7 @@ class Layer:
     """The compiled ops."""
     tasks: tuple[int, ...] = ()
     clues: tuple[Clue, ...] = ()
-    listings: tuple[Listing, ...] = ()
+    listings: tuple[TaskListing, ...] = ()
     fault: Fault | None = None
     stood_in: bool = False
     """In the whole run, the reference's result took this layer's place."""

@@ -1,26 +1,15 @@
-"""How far a tensor is from its reference."""
+"""How far a tensor is from its reference, in figures."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rkdiff.workload.inputs import Array
-
-_BINS_EACH_SIDE = 8
-_FP16_FRACTION_BITS = 10
-_FP16_LEAST_EXPONENT = -14
-
-
-@dataclass(frozen=True)
-class Histogram:
-    """Signed errors. Bins are `width` steps wide and centred on its multiples; the middle one is centred on 0."""
-
-    width: int
-    counts: tuple[int, ...]
+from rkdiff.numerics.histogram import Histogram, by_sign
+from rkdiff.numerics.tolerance import absolute_errors, fp16_step, peak, rms
 
 
 @dataclass(frozen=True)
@@ -41,47 +30,35 @@ class Deviation:
     histogram: Histogram
 
 
-def rms(values: Array) -> float:
-    return math.sqrt(np.mean(np.square(values, dtype=np.float64))) if values.size else 0.0
-
-
-def fp16_step(values: Array) -> float:
-    peak = float(np.abs(values[np.isfinite(values)]).max(initial=0))
-    exponent = max(math.frexp(peak)[1] - 1, _FP16_LEAST_EXPONENT) if peak else _FP16_LEAST_EXPONENT
-    return math.ldexp(1, exponent - _FP16_FRACTION_BITS)
-
-
-def unmatched_non_finite(actual: Array, expected: Array) -> Array:
-    alike = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
-    return np.asarray(~(np.isfinite(actual) & np.isfinite(expected)) & ~alike)
-
-
-def _bin_width(largest: float) -> int:
-    """Narrow bins are odd, so that each holds as many whole steps as the next."""
-    least = largest / (_BINS_EACH_SIDE + 0.5)
-    decade = 10 ** math.floor(math.log10(max(least, 1)))
-    return int(next(decade * factor for factor in (1, 3, 5, 10) if decade * factor >= least))
-
-
-def measure(actual: Array, expected: Array, scale: float | None) -> Deviation:
+def measure(actual: NDArray[Any], expected: NDArray[Any], scale: float | None) -> Deviation:
     """Both hold real numbers. `scale` is the quantisation step, where there is one."""
-    finite = np.isfinite(actual) & np.isfinite(expected)
-    ours, theirs = actual[finite].astype(np.float64), expected[finite].astype(np.float64)
-    step = scale or fp16_step(theirs)
+    kind = np.result_type(actual, expected, np.float32)
+    non_finite = 0
+    with np.errstate(all="ignore"):
+        errors = np.asarray(np.subtract(actual, expected, dtype=kind))
+        if not np.isfinite(errors.sum()):
+            finite = np.isfinite(errors)
+            non_finite = int(np.count_nonzero(absolute_errors(actual[~finite], expected[~finite])))
+            actual, expected, errors = actual[finite], expected[finite], errors[finite]
+    step = scale or fp16_step(expected)
     # Rounded, so that one step does not come out as 1.0000001.
-    errors = np.round((ours - theirs) / step, 4)
-    error, signal, own = rms(ours - theirs), rms(theirs), rms(ours)
-    largest = float(np.abs(errors).max(initial=0))
-    width = _bin_width(largest)
-    bins = np.clip(np.floor(errors / width + 0.5), -_BINS_EACH_SIDE, _BINS_EACH_SIDE).astype(np.intp) + _BINS_EACH_SIDE
+    largest = round(peak(errors) / step, 4)
+    error, signal = rms(errors), rms(expected)
     return Deviation(
         unit="steps" if scale else "ulps",
         step=step,
         max=largest,
-        rms=rms(errors),
-        bias=float(errors.mean()) if errors.size else 0.0,
+        rms=error / step,
+        bias=float(errors.mean()) / step if errors.size else 0.0,
         relative=error / signal if signal else float(error > 0),
-        cosine=min(float(np.mean(ours * theirs)) / (own * signal), 1.0) if own and signal else float(own == signal),
-        non_finite=int(unmatched_non_finite(actual, expected).sum()),
-        histogram=Histogram(width, tuple(np.bincount(bins, minlength=2 * _BINS_EACH_SIDE + 1).tolist())),
+        cosine=_cosine(actual, rms(actual), expected, signal),
+        non_finite=non_finite,
+        histogram=by_sign(errors, step, largest),
     )
+
+
+def _cosine(actual: NDArray[Any], own: float, expected: NDArray[Any], signal: float) -> float:
+    """From the distance between the normalised tensors, which stays accurate in float32 when the cosine is near 1."""
+    if not own or not signal:
+        return float(own == signal)
+    return max(1 - (rms(np.asarray(actual * (signal / own) - expected)) / signal) ** 2 / 2, -1.0)

@@ -1,4 +1,4 @@
-"""How a result departs from its reference."""
+"""Checks the result of a stream against its reference, for `diff` and `run`."""
 
 from __future__ import annotations
 
@@ -9,14 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.numerics.patterns import describe
+from rkdiff.numerics.histogram import by_size
+from rkdiff.numerics.patterns import as_nchw, describe
+from rkdiff.numerics.tolerance import STEPS_ALLOWED as STEPS_ALLOWED
+from rkdiff.numerics.tolerance import absolute_errors, result_allowance
 
-# Two units in fp16's last place, and an allowance for sums that cancel or that are rounded between ops.
-_RELATIVE, _OF_TYPICAL = 2.0**-9, 2.0**-8
-STEPS_ALLOWED = 1.25
-"""One step, and room for the error of dequantising in float32."""
-_FLOAT_BINS = {"≤1e-4": 1e-4, "≤1e-3": 1e-3, "≤0.01": 1e-2, "≤0.1": 0.1, "≤1": 1.0, "≤10": 10.0}
-_STEP_BINS = {"0": 0.5, "1": 1.5, "2": 2.5, "3-4": 4.5, "5-16": 16.5, "17-64": 64.5}
 _HEAT_CELLS = 64
 
 
@@ -56,19 +53,13 @@ def check_numbers(
 
     `slack` widens the allowance, for a result that was rounded many times on its way.
     """
-    values, expected = _as_nchw(values), _as_nchw(expected)
-    missing = _as_nchw(unwritten) if unwritten is not None and unwritten.any() else None
-    with np.errstate(all="ignore"):
-        error = np.subtract(values, expected, dtype=np.float32)
-        np.abs(error, out=error)
-        if not np.isfinite(error.max(initial=0)):
-            alike = (values == expected) | (np.isnan(values) & np.isnan(expected))
-            error = np.where(alike, np.float32(0), np.where(np.isnan(error), np.float32(np.inf), error))
-        if missing is not None:
-            error[missing] = 0
-        largest = float(error.max(initial=0))
-        histogram = _histogram(error, largest, step, 0 if missing is None else int(missing.sum()))
-        excess = np.divide(error, step * STEPS_ALLOWED * slack if step else _allowance(expected, slack), out=error)
+    values, expected = as_nchw(values), as_nchw(expected)
+    missing = as_nchw(unwritten) if unwritten is not None and unwritten.any() else None
+    errors = absolute_errors(values, expected)
+    written = errors if missing is None else errors[~missing]
+    largest, histogram = float(written.max(initial=0)), by_size(written, step)
+    with np.errstate(over="ignore"):
+        excess = np.divide(errors, result_allowance(expected, step, slack).largest, out=errors)
     if missing is not None:
         excess[missing] = np.inf
     wrong = excess > 1
@@ -79,31 +70,6 @@ def check_numbers(
     return Numbers(
         not count, pattern, largest, step, count, unwritten_count, values.size, histogram, _heat(excess), extent, wrong
     )
-
-
-def _as_nchw(array: NDArray[Any]) -> NDArray[Any]:
-    if array.ndim == 4:
-        return array
-    leading = (*array.shape, 1, 1)[:2] if array.ndim > 1 else (1, array.size)
-    return array.reshape(*leading, -1, array.shape[-1] if array.ndim > 2 else 1)
-
-
-def _allowance(expected: NDArray[Any], slack: float) -> NDArray[np.float32]:
-    size: NDArray[np.float32] = np.abs(expected, dtype=np.float32)
-    if not np.isfinite(size.max(initial=0)):
-        size = np.nan_to_num(size, nan=0, posinf=0)
-    typical = float(np.sqrt(np.vdot(size, size) / max(size.size, 1)))
-    size *= np.float32(_RELATIVE * slack)
-    size += np.float32(max(typical * _OF_TYPICAL * slack, float(np.finfo(np.float16).smallest_subnormal)))
-    return size
-
-
-def _histogram(error: NDArray[np.float32], largest: float, step: float | None, unwritten: int) -> dict[str, int]:
-    bins = {label: edge * step for label, edge in _STEP_BINS.items()} if step else _FLOAT_BINS
-    above = [error.size - unwritten]
-    above += [int(np.count_nonzero(error > edge)) if largest > edge else 0 for edge in bins.values()]
-    counts = {label: above[index] - above[index + 1] for index, label in enumerate(bins)}
-    return {**counts, ">64" if step else ">10": above[-1]}
 
 
 def _heat(excess: NDArray[np.float32]) -> NDArray[np.float32]:

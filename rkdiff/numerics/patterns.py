@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkdiff.numerics.slices import touched
 from rkdiff.util.phrases import numbered, ordinal, runs
 
 Mask = NDArray[np.bool_]
@@ -21,19 +22,33 @@ _FEWEST_FOR_RELU = 16
 def describe(
     values: NDArray[Any], expected: NDArray[Any], wrong: Mask, unwritten: Mask | None, tiles: Sequence[Box]
 ) -> str:
+    """The arrays are NCHW. `tiles` are the boxes of the tasks that write the result, in the order in which they run."""
     if unwritten is not None and unwritten.all():
         return "never written"
-    if unwritten is None and values.size > 1 and (values == values.flat[0]).all():
-        return f"the output is constant ({values.flat[0]:g})"
+    if unwritten is None and (whole := whole_tensor_pattern(values, expected, wrong)):
+        return whole
     if unwritten is not None and np.array_equal(unwritten, wrong) and (slices := _whole_slices(wrong)):
         return f"{slices} never written"
-    if np.count_nonzero(wrong) >= _FEWEST_FOR_RELU and (relu := _by_sign(values, expected, wrong)):
-        return relu
     # Of the ways to slice the result, the one whose right slices hold the most values explains the most.
     candidates = [*_by_tile(wrong, tiles), *_by_axis(wrong)]
     share = np.count_nonzero(wrong) / wrong.size
     fallback = "wrong throughout" if share > 0.5 else f"{np.count_nonzero(wrong):,} scattered values are wrong"
     return max(candidates, key=lambda candidate: candidate[0], default=(0, fallback))[1]
+
+
+def whole_tensor_pattern(values: NDArray[Any], expected: NDArray[Any], wrong: Mask) -> str:
+    """Names a fault that has no place in the tensor: a constant result, or a ReLU too many or too few."""
+    if values.size > 1 and (values == values.flat[0]).all():
+        return f"the output is constant ({values.flat[0]:g})"
+    return _by_sign(values, expected, wrong) if np.count_nonzero(wrong) >= _FEWEST_FOR_RELU else ""
+
+
+def as_nchw(array: NDArray[Any]) -> NDArray[Any]:
+    """An array of any rank with four axes. The first two and the last keep their meaning."""
+    if array.ndim == 4:
+        return array
+    leading = (*array.shape, 1, 1)[:2] if array.ndim > 1 else (1, array.size)
+    return array.reshape(*leading, -1, array.shape[-1] if array.ndim > 2 else 1)
 
 
 def window(box: Box) -> tuple[slice, ...]:
@@ -46,7 +61,7 @@ def window(box: Box) -> tuple[slice, ...]:
 def _whole_slices(marked: Mask) -> str:
     """Such as `rows 6-8 are`, if the marked values are exactly some slices along one axis."""
     for axis, noun in _AXES.items():
-        whole = np.flatnonzero(marked.all(axis=tuple(other for other in _AXES if other != axis))).tolist()
+        whole = np.flatnonzero(~touched(~marked, axis)).tolist()
         if len(whole) * (marked.size // marked.shape[axis]) == np.count_nonzero(marked):
             return f"{numbered(noun, whole)} {'is' if len(whole) == 1 else 'are'}"
     return ""
@@ -83,7 +98,7 @@ def _by_tile(wrong: Mask, tiles: Sequence[Box]) -> Iterator[tuple[int, str]]:
 
 def _by_axis(wrong: Mask) -> Iterator[tuple[int, str]]:
     for axis, noun in _AXES.items():
-        right = ~np.asarray(wrong.any(axis=tuple(other for other in _AXES if other != axis)))
+        right = ~touched(wrong, axis)
         if right.any() and len(runs(np.flatnonzero(right).tolist())) <= _MOST_RUNS:
             yield int(right.sum()) * (wrong.size // len(right)), _only(noun, right)
 

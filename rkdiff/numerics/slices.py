@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rkdiff.workload.inputs import Array
+Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,17 @@ def concatenated(axis: int, parts: Sequence[tuple[str, tuple[int, ...]]]) -> tup
 
 def profile(values: Array, axis: int) -> Array:
     """The rms at each index of an axis."""
-    others = tuple(other for other in range(values.ndim) if other != axis)
-    return np.asarray(np.sqrt(np.mean(np.square(values, dtype=np.float64), others)))
+    axes = list(range(values.ndim))
+    with np.errstate(over="ignore"):
+        totals = np.einsum(values, axes, values, axes, [axis])
+        if not np.isfinite(totals).all():
+            totals = np.einsum(values, axes, values, axes, [axis], dtype=np.float64)
+    return np.asarray(np.sqrt(totals / max(values.size // values.shape[axis], 1)))
+
+
+def touched(marked: NDArray[np.bool_], axis: int) -> NDArray[np.bool_]:
+    """For each index of an axis, whether any value there is marked."""
+    return np.asarray(marked.any(axis=tuple(other for other in range(marked.ndim) if other != axis)))
 
 
 def axes_of(values: Array, fewest_values: int) -> list[int]:
@@ -44,7 +55,8 @@ def axes_of(values: Array, fewest_values: int) -> list[int]:
     return [axis for axis, side in enumerate(values.shape) if side > 1 and values.size >= fewest_values * side]
 
 
-def runs(flags: Array, axis: int) -> Iterator[Slice]:
+def marked_slices(flags: Array, axis: int) -> Iterator[Slice]:
+    """One slice for each unbroken run of flagged indices."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
     return (Slice(axis, start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True))
 
@@ -53,7 +65,7 @@ def narrowest_holding(wrong: Array) -> Slice | None:
     """The smallest slice outside which nothing is wrong, if it leaves out a fair part of the tensor."""
     best, best_share = None, 0.8
     for axis in axes_of(wrong, 1):
-        indices = np.flatnonzero(profile(wrong, axis)).tolist()
+        indices = np.flatnonzero(touched(wrong, axis)).tolist()
         if indices and (share := (indices[-1] + 1 - indices[0]) / wrong.shape[axis]) < best_share:
             best, best_share = Slice(axis, indices[0], indices[-1] + 1), share
     return best

@@ -38,7 +38,7 @@ def print_layers(report: LayersReport) -> None:
         )
     _print_histogram(out, report)
     notable = [layer for layer in report.layers if words.is_notable(layer)]
-    notable.sort(key=lambda layer: (layer is not report.failure, -layer.judgement.gravity))
+    notable.sort(key=lambda layer: (layer is not report.failure, -layer.judgement.severity))
     for layer in notable[:_FINDINGS_SHOWN]:
         out.print()
         print_finding(out, layer)
@@ -47,7 +47,7 @@ def print_layers(report: LayersReport) -> None:
     out.print()
     for remark in words.remarks(report):
         print_paragraph(out, remark)
-    worst = max(report.layers, key=lambda layer: layer.judgement.gravity, default=None)
+    worst = max(report.layers, key=lambda layer: layer.judgement.severity, default=None)
     print_paragraph(out, f"[{report.produced_by}]", words.headline(report), _STYLES[worst.verdict] if worst else "")
 
 

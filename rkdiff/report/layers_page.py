@@ -46,7 +46,7 @@ class Plot:
 
 def write_layers_page(path: Path, report: LayersReport) -> None:
     units = " or ".join(sorted({layer.inherited.unit for layer in report.layers if layer.inherited}))
-    worst = max(report.layers, key=lambda layer: layer.judgement.gravity, default=None)
+    worst = max(report.layers, key=lambda layer: layer.judgement.severity, default=None)
     write_page(
         path,
         "layers.html",

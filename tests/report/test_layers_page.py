@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rkdiff.network.results import Clue, Fault, Judgement, Layer, LayersReport, Listing
+from rkdiff.network.results import Clue, Fault, Layer, LayersReport, TaskListing
 from rkdiff.numerics.deviation import measure
+from rkdiff.numerics.verdicts import Judgement
 from rkdiff.report.layers import print_layers
 from rkdiff.report.layers_page import write_layers_page
 
@@ -41,7 +42,7 @@ def broken_at_two():
         "judgement": Judgement("defect", "far off"),
         "tasks": (7,),
         "clues": (Clue("model", "CNA_CONV_CON3.CONV_X_STRIDE", (7,), "should be 50"),),
-        "listings": (Listing(7, {"CNA_CONV_CON3.CONV_X_STRIDE": 2, "CNA_CONV_CON3.CONV_Y_STRIDE": 1}),),
+        "listings": (TaskListing(7, {"CNA_CONV_CON3.CONV_X_STRIDE": 2, "CNA_CONV_CON3.CONV_Y_STRIDE": 1}),),
     }
     return report_of(layer(0), layer(1, 1, 2), layer(2, 16, 16, **defect), layer(3, 1, 20))
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from rkdiff.network.litert.model import LitertModel
-from rkdiff.network.results import Judgement
-from rkdiff.network.verdicts import Allowance, find_defect, find_poor_scale, rounding
-from rkdiff.numerics.deviation import Deviation, fp16_step, measure, rms
+from rkdiff.numerics.deviation import Deviation, measure
 from rkdiff.numerics.slices import Slice, concatenated
+from rkdiff.numerics.tolerance import Allowance, fp16_step, rms
+from rkdiff.numerics.verdicts import Judgement, find_defect, find_poor_scale, rounding
 from rkdiff.workload.inputs import Array, Arrays
 
 # Delegates may run a float model in fp16, where the rounding of every operand adds up.
@@ -22,20 +22,20 @@ def deviation(model: LitertModel, name: str, actual: Array, expected: Array) -> 
 
 
 def judge(
-    model: LitertModel, name: str, actual: Array, expected: Array, tolerance: float, shaken: Array | None = None
+    model: LitertModel, name: str, actual: Array, expected: Array, tolerance: float, perturbed: Array | None = None
 ) -> Judgement:
-    """`shaken` is the reference's result on slightly different inputs: that much more is put down to rounding."""
+    """`perturbed` is the reference's result on slightly different inputs: that much more is put down to rounding."""
     if actual.shape != expected.shape:
         return Judgement("defect", f"the shape is {actual.shape}, not {expected.shape}")
     ours, theirs, scale = model.real(name, actual), model.real(name, expected), model.scale(name)
     step = scale or fp16_step(theirs)
     largest = tolerance * step * (1 if scale else _ULPS_PER_STEP)
-    moved = np.nan_to_num(np.abs(model.real(name, expected if shaken is None else shaken) - theirs))
+    moved = np.nan_to_num(np.abs(model.real(name, expected if perturbed is None else perturbed) - theirs))
     allowance = Allowance(step, "steps" if scale else "ulps", largest + moved.max(initial=0), largest / 2 + rms(moved))
     return find_defect(ours, theirs, allowance) or rounding(measure(ours, theirs, scale))
 
 
-def shaken(model: LitertModel, inputs: Arrays) -> Arrays:
+def perturbed(model: LitertModel, inputs: Arrays) -> Arrays:
     """Each quantised value moved one step up or down."""
     random = np.random.default_rng(0)
     result = dict(inputs)

@@ -9,11 +9,11 @@ from functools import cached_property
 from rkdiff.errors import RkdiffError
 from rkdiff.network.comparison import Progress, unwatched
 from rkdiff.network.litert.model import LitertModel
-from rkdiff.network.litert.process import Delegate
-from rkdiff.network.litert.reference import Reference
-from rkdiff.network.litert.walk import Walk
+from rkdiff.network.litert.process import DelegateLibrary
+from rkdiff.network.litert.reference import LitertReference
+from rkdiff.network.litert.survey import DelegateSurvey
 from rkdiff.network.results import Fault, Layer, LayersReport
-from rkdiff.network.verdicts import DEFAULT_TOLERANCE
+from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE
 from rkdiff.workload.inputs import Arrays
 
 
@@ -23,8 +23,8 @@ class DelegateComparison:
 
     model: LitertModel
     inputs: Arrays
-    reference: Reference
-    delegate: Delegate | None
+    reference: LitertReference
+    delegate: DelegateLibrary | None
     tolerance: float = DEFAULT_TOLERANCE
     trace: None = None
 
@@ -42,19 +42,19 @@ class DelegateComparison:
         if self.delegate is None:
             raise RkdiffError("name the delegate to check with --delegate LIB")
         nodes = self.model.graph.nodes
-        walk = Walk(self.model, self.reference, self.delegate, self.values, self.tolerance)
+        survey = DelegateSurvey(self.model, self.reference, self.delegate, self.values, self.tolerance)
         layers = []
         for index in range(len(nodes)):
             progress(index, len(nodes))
-            layers.append(walk.layer(index))
+            layers.append(survey.layer(index))
         inputs = {spec.name: self.values[spec.name] for spec in self.model.graph.inputs}
         outputs = [name for name in self.model.graph.outputs if name in self.values and name not in inputs]
         return LayersReport(
-            produced_by=walk.produced_by,
+            produced_by=survey.produced_by,
             reference="LiteRT's reference kernels",
             build="",
             layers=tuple(layers),
-            seconds=None if isinstance(walk.whole, Fault) else walk.whole.seconds,
+            seconds=None if isinstance(survey.whole, Fault) else survey.whole.seconds,
             reference_seconds=self.reference.compute(outputs, inputs, timed=True)[1] if outputs else None,
             notes=_notes(layers),
         )

@@ -14,7 +14,7 @@ from ai_edge_litert import schema_py_generated as schema
 from rkdiff.capture.flatbuffer import DamagedError
 from rkdiff.capture.tflite import TfliteTensor, read_tflite
 from rkdiff.errors import RkdiffError
-from rkdiff.network.graph import Graph, Node, unique_names
+from rkdiff.network.graph import SourceGraph, SourceNode, unique_names
 from rkdiff.util import limits
 from rkdiff.workload.inputs import Array, Arrays, InputSpec
 
@@ -42,7 +42,7 @@ class LitertModel:
             if inputs and outputs:
                 varying.update(tensor for tensor in op.outputs if tensor != _LEFT_OUT)
                 self._operators.append(index)
-                nodes.append(Node(outputs[0], op.type, inputs, outputs))
+                nodes.append(SourceNode(outputs[0], op.type, inputs, outputs))
             else:
                 self._constant_makers.update(dict.fromkeys(op.outputs, index))
         if not nodes:
@@ -52,7 +52,9 @@ class LitertModel:
             limits.check(size, limits.TENSOR_BYTES, f"the number of values in {self._names[tensor]!r}")
         self.custom_types = sorted({op.type for op in main.ops if op.custom})
         outputs = tuple(self._names[tensor] for tensor in main.outputs)
-        self.graph = Graph(tuple(nodes), tuple(self._spec(self._names[tensor]) for tensor in main.inputs), outputs)
+        self.graph = SourceGraph(
+            tuple(nodes), tuple(self._spec(self._names[tensor]) for tensor in main.inputs), outputs
+        )
         self._source = _unpack(data)
 
     def scale(self, name: str) -> float | None:
@@ -83,7 +85,7 @@ class LitertModel:
         lists = [(main, "inputs"), (main, "outputs")]
         lists += [(op, kind) for op in main.operators for kind in ("inputs", "outputs", "intermediates")]
         lists = [(owner, kind) for owner, kind in lists if getattr(owner, kind) is not None]
-        # Delegates walk every tensor of a graph, so those that the part does not use must go.
+        # Delegates survey every tensor of a graph, so those that the part does not use must go.
         used = sorted({int(index) for owner, kind in lists for index in getattr(owner, kind)} - {_LEFT_OUT})
         if used and not 0 <= used[0] <= used[-1] < len(source.tensors):
             raise DamagedError("it names a tensor that it does not hold")

@@ -25,27 +25,27 @@ _LOG_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
-class Delegate:
+class DelegateLibrary:
     library: str
     options: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Run:
+class Invocation:
     outputs: list[Array]
     delegated: list[bool]
     """For each output, whether the delegate made it."""
     seconds: float
 
 
-class Runtime:
+class LitertRuntime:
     """Runs models on the reference kernels, with or without a delegate in front of them."""
 
     def __init__(self, worker: subprocess.Popen[str], seconds: float, virtual: VirtualNpu | None) -> None:
         self._worker, self._seconds, self.virtual = worker, seconds, virtual
         self._counts: dict[int, int] = {}
 
-    def new_complaints(self) -> tuple[Clue, ...]:
+    def new_problems(self) -> tuple[Clue, ...]:
         """What the virtual NPU has had against the delegate's jobs since this was last asked."""
         problems = self.virtual.problems if self.virtual else []
         new = [problem for problem in problems if problem.count > self._counts.get(id(problem), 0)]
@@ -53,8 +53,8 @@ class Runtime:
         return tuple(Clue("device", problem.field, (), f"{problem.severity}: {problem.message}") for problem in new)
 
     def run(
-        self, model: bytes, inputs: Sequence[Array], delegate: Delegate | None = None, *, timed: bool = False
-    ) -> Run | Fault:
+        self, model: bytes, inputs: Sequence[Array], delegate: DelegateLibrary | None = None, *, timed: bool = False
+    ) -> Invocation | Fault:
         request = {"library": delegate and delegate.library, "options": delegate and delegate.options, "timed": timed}
         with tempfile.TemporaryDirectory(prefix="rkdiff-") as name:
             folder = Path(name)
@@ -70,7 +70,7 @@ class Runtime:
                     outputs = [stored[f"arr_{number}"] for number in range(len(stored))]
                 except ValueError:
                     raise RkdiffError("the model has a tensor that does not hold numbers") from None
-            return Run(outputs, result["delegated"], result["seconds"])
+            return Invocation(outputs, result["delegated"], result["seconds"])
 
     def _ask(self, folder: Path) -> int | None:
         assert self._worker.stdin and self._worker.stdout
@@ -96,7 +96,7 @@ class Runtime:
 
 
 @contextlib.contextmanager
-def open_runtime(seconds: float, virtual: VirtualNpu | None = None) -> Iterator[Runtime]:
+def open_runtime(seconds: float, virtual: VirtualNpu | None = None) -> Iterator[LitertRuntime]:
     """`seconds` is the time that one run may take."""
     # LiteRT warns about old Pythons as it is imported, and the worker shares our stderr.
     command = [sys.executable, "-W", "ignore", str(Path(__file__).with_name("worker.py")), str(seconds)]
@@ -104,7 +104,7 @@ def open_runtime(seconds: float, virtual: VirtualNpu | None = None) -> Iterator[
     variables = {**os.environ, **(virtual.environment() if virtual else {}), "OPENBLAS_NUM_THREADS": "1"}
     worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=variables)
     try:
-        yield Runtime(worker, seconds, virtual)
+        yield LitertRuntime(worker, seconds, virtual)
     finally:
         worker.kill()
         with contextlib.suppress(OSError):

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from rkdiff.errors import RkdiffError
 from rkdiff.network.litert.model import LitertModel
-from rkdiff.network.litert.process import Runtime
+from rkdiff.network.litert.process import LitertRuntime
 from rkdiff.network.results import Fault
 from rkdiff.workload.inputs import Arrays
 
 
 @dataclass(frozen=True)
-class Reference:
+class LitertReference:
     model: LitertModel
-    runtime: Runtime
+    runtime: LitertRuntime
 
     def everything(self, inputs: Arrays) -> Arrays:
         graph = self.model.graph

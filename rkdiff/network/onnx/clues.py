@@ -15,13 +15,13 @@ from rkdiff.decode.state import State
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.linter import Finding, lint
 from rkdiff.network.onnx.demands import demands
-from rkdiff.network.results import Clue, Listing
+from rkdiff.network.results import Clue, TaskListing
 from rkdiff.trace import Trace
 
 _LISTED_TASKS = 3
 
 
-class Stream:
+class ClueFinder:
     """A compiled model's registers. Nothing is decoded until a defect asks for it."""
 
     def __init__(self, trace: Trace, *, with_warnings: bool) -> None:
@@ -45,11 +45,11 @@ class Stream:
             merged[key] = merged.get(key, ()) + clue.tasks
         return tuple(replace(clue, tasks=found) for clue, found in merged.items())
 
-    def listings(self, tasks: Sequence[int], clues: Sequence[Clue]) -> tuple[Listing, ...]:
+    def listings(self, tasks: Sequence[int], clues: Sequence[Clue]) -> tuple[TaskListing, ...]:
         """The first task of each clue, or failing that the layer's first tasks: every field that is not zero."""
         chosen = sorted({clue.tasks[0] for clue in clues if clue.tasks}) or tasks
         named = {clue.field for clue in clues}
-        return tuple(Listing(task, dict(self._fields(task, named))) for task in chosen[:_LISTED_TASKS])
+        return tuple(TaskListing(task, dict(self._fields(task, named))) for task in chosen[:_LISTED_TASKS])
 
     @cached_property
     def _loaded(self) -> Trace:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from rkdiff.execute.device import ExecutionError, UnsupportedModeError
 from rkdiff.execute.session import CannotExecute, Session
-from rkdiff.numerics.deviation import rms
+from rkdiff.numerics.tolerance import rms
 from rkdiff.trace import Trace
 from rkdiff.workload.inputs import Array
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rkdiff.network.results import Judgement
-from rkdiff.network.verdicts import Allowance, find_defect, find_poor_scale, rounding
-from rkdiff.numerics.deviation import Deviation, fp16_step, measure, rms
+from rkdiff.numerics.deviation import Deviation, measure
 from rkdiff.numerics.slices import Slice
+from rkdiff.numerics.tolerance import Allowance, fp16_step, rms
+from rkdiff.numerics.verdicts import Judgement, find_defect, find_poor_scale, rounding
 from rkdiff.trace import Tensor
 from rkdiff.workload.inputs import Array
 

@@ -13,10 +13,10 @@ from rkdiff.execute.device import Device
 from rkdiff.network.comparison import Progress, unwatched
 from rkdiff.network.onnx.matching import candidates
 from rkdiff.network.onnx.model import OnnxModel, parse_onnx
-from rkdiff.network.onnx.reference import Reference, all_tensors
+from rkdiff.network.onnx.reference import OnnxReference, all_tensors
 from rkdiff.network.onnx.survey import Survey
-from rkdiff.network.results import Judgement, Layer, LayersReport
-from rkdiff.network.verdicts import DEFAULT_TOLERANCE
+from rkdiff.network.results import Layer, LayersReport
+from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE, Judgement
 from rkdiff.trace import Trace
 from rkdiff.util.phrases import counted
 from rkdiff.workload.inputs import Arrays
@@ -40,8 +40,8 @@ class VendorComparison:
     """Runs in place of a fresh build: an edited one, say."""
 
     @cached_property
-    def reference(self) -> Reference:
-        return Reference(self.model, self.inputs)
+    def reference(self) -> OnnxReference:
+        return OnnxReference(self.model, self.inputs)
 
     @property
     def values(self) -> Arrays:
@@ -93,7 +93,7 @@ class VendorComparison:
             ),
         )
 
-    def _survey(self, reference: Reference, progress: Progress = unwatched) -> Survey:
+    def _survey(self, reference: OnnxReference, progress: Progress = unwatched) -> Survey:
         options = candidates(self.trace, self.model.graph, reference.values)
         while True:
             done, total = count(1), 2 * (len(options) - len(self.model.graph.inputs))
@@ -128,7 +128,7 @@ class VendorComparison:
         seen = all_tensors(self.model, self.calibration, [each for tensors in names.values() for each in tensors])
         excesses = {name: _excess(tensors, self.values, seen) for name, tensors in names.items()}
         if any(excesses.values()):
-            in_range = self._survey(Reference(self.model, self.calibration[0])).layers
+            in_range = self._survey(OnnxReference(self.model, self.calibration[0])).layers
             for name, excess in excesses.items():
                 if excess and name in in_range and in_range[name].verdict != "defect":
                     reason = f"right on a calibration sample but not on this input, where {excess}"

@@ -10,7 +10,7 @@ from itertools import permutations
 
 import numpy as np
 
-from rkdiff.network.graph import Graph
+from rkdiff.network.graph import SourceGraph
 from rkdiff.numerics.deviation import measure
 from rkdiff.trace import Tensor, Trace
 from rkdiff.workload.inputs import Array, Arrays
@@ -51,7 +51,7 @@ class Stretch:
     """The tensors between its ops. These and `inputs` are names of the compiled graph."""
 
 
-def candidates(trace: Trace, graph: Graph, values: Arrays) -> dict[str, list[Match]]:
+def candidates(trace: Trace, graph: SourceGraph, values: Arrays) -> dict[str, list[Match]]:
     """For compiled tensors whose name and size fit a source tensor, each way in which they might hold it."""
     found = {}
     for tensor in trace.tensors:
@@ -92,7 +92,7 @@ def stretch_to(trace: Trace, makers: Mapping[str, int], matched: Collection[str]
     return Stretch(tuple(sorted(ops)), tuple(inputs), tuple(hidden))
 
 
-def _sources_named(name: str, graph: Graph, values: Arrays) -> tuple[list[str], bool]:
+def _sources_named(name: str, graph: SourceGraph, values: Arrays) -> tuple[list[str], bool]:
     """`X_sw` is left when the compiler swaps a reshape with the op that reads X. It holds that op's result."""
     swaps = 0
     while name not in values and (suffix := _SUFFIX.search(name)):

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped, 
 from onnx import external_data_helper, helper, numpy_helper
 
 from rkdiff.errors import RkdiffError
-from rkdiff.network.graph import Graph, Node, unique_names
+from rkdiff.network.graph import SourceGraph, SourceNode, unique_names
 from rkdiff.util import limits
 from rkdiff.workload.inputs import Array, Arrays, InputSpec
 
@@ -63,10 +63,10 @@ class OnnxModel:
             if inputs and outputs and node.op_type not in _MEASURING:
                 varying.update(outputs)
                 self._indices.append(index)
-                nodes.append(Node(node.name, node.op_type, inputs, outputs))
+                nodes.append(SourceNode(node.name, node.op_type, inputs, outputs))
         if not nodes:
             raise RkdiffError("the model has no node that reads its input")
-        self.graph = Graph(tuple(nodes), specs, tuple(entry.name for entry in main.output))
+        self.graph = SourceGraph(tuple(nodes), specs, tuple(entry.name for entry in main.output))
 
     def node_proto(self, node: int) -> onnx.NodeProto:
         proto: onnx.NodeProto = self.proto.graph.node[self._indices[node]]

@@ -20,7 +20,7 @@ _ARITHMETIC = (*_WEIGHTED, "Add", "Sub", "Mul", "Div", "PRelu")
 _INT8_STEPS = 255
 
 
-class Reference:
+class OnnxReference:
     """Every tensor of a model for one set of inputs, and any of them again from others."""
 
     def __init__(self, model: OnnxModel, inputs: Arrays) -> None:

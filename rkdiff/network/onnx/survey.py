@@ -10,16 +10,17 @@ import numpy as np
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import SOFTWARE, Device
 from rkdiff.execute.session import Session
-from rkdiff.network.onnx.clues import Stream
+from rkdiff.network.onnx.clues import ClueFinder
 from rkdiff.network.onnx.execution import Execution, Obstacle
 from rkdiff.network.onnx.judge import Evidence, judge, scale_of
 from rkdiff.network.onnx.matching import Match, Stretch, likeliest, stretch_to
 from rkdiff.network.onnx.model import Rewrite
-from rkdiff.network.onnx.reference import Reference, fp16_constants, int8_constants
+from rkdiff.network.onnx.reference import OnnxReference, fp16_constants, int8_constants
 from rkdiff.network.onnx.unused import clipped_in_advance, pruned_channels
-from rkdiff.network.results import Clue, Judgement, Layer
+from rkdiff.network.results import Clue, Layer
 from rkdiff.numerics.deviation import measure
 from rkdiff.numerics.slices import Slice, concatenated
+from rkdiff.numerics.verdicts import Judgement
 from rkdiff.trace import Trace
 from rkdiff.workload.inputs import Array, Arrays
 
@@ -33,7 +34,7 @@ class Survey:
     def __init__(
         self,
         trace: Trace,
-        reference: Reference,
+        reference: OnnxReference,
         device: Device,
         options: Mapping[str, list[Match]],
         tolerance: float,
@@ -44,8 +45,8 @@ class Survey:
         self._options = options
         self._matches = {name: ways[0] for name, ways in options.items()}
         self._makers = {name: index for index, op in enumerate(trace.ops) for name in op.outputs}
-        self._stream = Stream(trace, with_warnings=device.name != SOFTWARE)
-        self._withheld = self._stream.ops_with_errors() if guarded else set()
+        self._clues = ClueFinder(trace, with_warnings=device.name != SOFTWARE)
+        self._withheld = self._clues.ops_with_errors() if guarded else set()
         self._unused: dict[str, Array] = {}
         self.stretches: dict[str, Stretch] = {}
         self.layers: dict[str, Layer] = {}
@@ -122,7 +123,7 @@ class Survey:
             judgement=Judgement("unchecked", ""),
             is_output=match.source in graph.outputs,
             ops=tuple(op.name for op in ops),
-            tasks=self._stream.tasks_of(stretch.ops),
+            tasks=self._clues.tasks_of(stretch.ops),
         )
         if isinstance(outcome, Obstacle):
             layer = self._obstructed(replace(layer, stood_in=True), outcome)
@@ -183,5 +184,5 @@ class Survey:
 
     def _explained(self, layer: Layer, stretch: Stretch, part: Sequence[int]) -> Layer:
         nodes = [self._reference.model.node_proto(index) for index in part]
-        clues = (*layer.clues, *self._stream.clues(stretch.ops, nodes))
-        return replace(layer, clues=clues, listings=self._stream.listings(layer.tasks, clues))
+        clues = (*layer.clues, *self._clues.clues(stretch.ops, nodes))
+        return replace(layer, clues=clues, listings=self._clues.listings(layer.tasks, clues))

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from rkdiff.network.onnx.reference import Reference
-from rkdiff.numerics.deviation import rms
+from rkdiff.network.onnx.reference import OnnxReference
+from rkdiff.numerics.tolerance import rms
 from rkdiff.workload.inputs import Array
 
 _UNNOTICED = 1e-3
 """A relative change of an output, far below int8's own."""
 
 
-def pruned_channels(reference: Reference, name: str, actual: Array) -> Array | None:
+def pruned_channels(reference: OnnxReference, name: str, actual: Array) -> Array | None:
     """A mask of the channels that are constant only in `actual`: the compiler drops those that feed dead ones."""
     expected = reference.values[name]
     if actual.ndim < 3:
@@ -23,7 +23,7 @@ def pruned_channels(reference: Reference, name: str, actual: Array) -> Array | N
     return mask if not mask.all() and _goes_unnoticed(reference, name, mask, actual, 0) else None
 
 
-def clipped_in_advance(reference: Reference, name: str, actual: Array) -> Array | None:
+def clipped_in_advance(reference: OnnxReference, name: str, actual: Array) -> Array | None:
     """A mask of the values that the scale cuts off and that a later Relu or Clip would cut off anyway."""
     expected = reference.values[name]
     below = expected < actual.min()
@@ -31,7 +31,7 @@ def clipped_in_advance(reference: Reference, name: str, actual: Array) -> Array 
     return next((mask for mask in masks if _goes_unnoticed(reference, name, mask, actual, _UNNOTICED)), None)
 
 
-def _goes_unnoticed(reference: Reference, name: str, mask: Array, actual: Array, tolerance: float) -> bool:
+def _goes_unnoticed(reference: OnnxReference, name: str, mask: Array, actual: Array, tolerance: float) -> bool:
     graph, values = reference.model.graph, reference.values
     if name in graph.outputs or not mask.any():
         return False

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from rkdiff.network.graph import unique_names
-from rkdiff.network.verdicts import Allowance, find_defect, find_poor_scale
 from rkdiff.numerics.deviation import measure
 from rkdiff.numerics.slices import Slice
+from rkdiff.numerics.tolerance import Allowance
+from rkdiff.numerics.verdicts import find_defect, find_poor_scale
 
 TWO_STEPS = Allowance(step=1, unit="steps", largest=2, typical=1)
 IDEAL = np.random.default_rng(0).integers(-100, 100, (1, 32, 8, 8)).astype(float)

@@ -1,16 +1,17 @@
-"""Telling rounding from a poor scale and from a defect."""
+"""The verdict on one tensor of a network: rounding, a poor scale or a defect."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from rkdiff.network.results import Judgement
-from rkdiff.numerics.deviation import Deviation, rms, unmatched_non_finite
-from rkdiff.numerics.slices import Slice, axes_of, narrowest_holding, profile, runs
-from rkdiff.workload.inputs import Array
+from rkdiff.numerics.deviation import Deviation
+from rkdiff.numerics.patterns import whole_tensor_pattern
+from rkdiff.numerics.slices import Array, Slice, axes_of, marked_slices, narrowest_holding, profile
+from rkdiff.numerics.tolerance import Allowance, absolute_errors, rms
 
 DEFAULT_TOLERANCE = 2.0
 """In steps: one for a rounded multiplier and one for the rounded result."""
@@ -20,16 +21,20 @@ _RUINED = 0.3
 _RUINED_SHARE_OF_AXIS = 0.25
 
 
-@dataclass(frozen=True)
-class Allowance:
-    """The error that rounding explains, in real numbers. Each is one number or an array that broadcasts."""
+Verdict = Literal["exact", "rounding", "poor scale", "defect", "unchecked"]
+_SEVERITY: tuple[Verdict, ...] = ("unchecked", "exact", "rounding", "poor scale", "defect")
 
-    step: float
-    unit: str
-    largest: Array | float
-    """For any one value."""
-    typical: Array | float
-    """For the rms of the tensor and of each slice."""
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str
+    where: Slice | None = None
+    """The part of the tensor that is wrong, when the rest is right."""
+
+    @property
+    def severity(self) -> int:
+        return _SEVERITY.index(self.verdict)
 
 
 def rounding(added: Deviation) -> Judgement:
@@ -41,18 +46,17 @@ def rounding(added: Deviation) -> Judgement:
 
 def find_defect(actual: Array, ideal: Array, allowance: Allowance) -> Judgement | None:
     """`ideal` is what a faultless device would give."""
-    broken = unmatched_non_finite(actual, ideal)
-    if broken.any():
+    errors = absolute_errors(actual, ideal)
+    if np.isinf(errors.max(initial=0)):
+        broken = np.isinf(errors)
         reason = f"{broken.sum():,} of {actual.size:,} values are NaN or infinite on one side only"
         return Judgement("defect", reason, narrowest_holding(broken))
-    with np.errstate(invalid="ignore"):
-        errors = np.abs(np.where(np.isfinite(ideal), actual - ideal, 0))
     # Both sides are rounded to float32, so an error of exactly the allowance may come out a little over.
     slack = allowance.step / 100
     wrong = errors > allowance.largest + slack
     if wrong.any():
-        if actual.size > 1 and actual.min() == actual.max() and ideal.min() != ideal.max():
-            return Judgement("defect", f"the output is constant: every value is {actual.flat[0]:.6g}")
+        if ideal.min() != ideal.max() and (pattern := whole_tensor_pattern(actual, ideal, wrong)):
+            return Judgement("defect", pattern)
         worst = f"{errors.max() / allowance.step:,.0f} {allowance.unit}"
         reason = f"{wrong.sum():,} of {actual.size:,} values are further off than rounding explains, by up to {worst}"
         return Judgement("defect", reason, narrowest_holding(wrong))
@@ -97,7 +101,7 @@ def _slices_above(errors: Array, allowed: Array) -> Iterator[Slice | None]:
     if errors.size >= _FEWEST_VALUES and rms(errors) > rms(allowed):
         yield None
     for axis in axes_of(errors, _FEWEST_VALUES):
-        yield from runs(profile(errors, axis) > profile(allowed, axis), axis)
+        yield from marked_slices(profile(errors, axis) > profile(allowed, axis), axis)
 
 
 def _ruined_slices(errors: Array, signal: Array, parts: Sequence[Slice]) -> Iterator[Slice | None]:
@@ -109,4 +113,4 @@ def _ruined_slices(errors: Array, signal: Array, parts: Sequence[Slice]) -> Iter
         strength = profile(signal, axis)
         ruined = (profile(errors, axis) > _RUINED * strength) & (strength > 0)
         shortest = max(2.0, _RUINED_SHARE_OF_AXIS * len(ruined))
-        yield from (run for run in runs(ruined, axis) if run.stop - run.start >= shortest)
+        yield from (run for run in marked_slices(ruined, axis) if run.stop - run.start >= shortest)

@@ -12,37 +12,43 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rkdiff.errors import RkdiffError
-from rkdiff.network.graph import Node
-from rkdiff.network.litert.judge import deviation, judge, poor_scale, shaken
+from rkdiff.network.graph import SourceNode
+from rkdiff.network.litert.judge import deviation, judge, perturbed, poor_scale
 from rkdiff.network.litert.model import LitertModel
-from rkdiff.network.litert.process import Delegate
-from rkdiff.network.litert.reference import Reference
-from rkdiff.network.results import Fault, Judgement, Layer
+from rkdiff.network.litert.process import DelegateLibrary
+from rkdiff.network.litert.reference import LitertReference
+from rkdiff.network.results import Fault, Layer
 from rkdiff.numerics.deviation import Deviation
+from rkdiff.numerics.verdicts import Judgement
 from rkdiff.workload.inputs import Arrays
 
-_ONLY_IN_COMPANY = "right on its own, but after the ops before it"
+_ONLY_AFTER_OTHERS = "right on its own, but after the ops before it"
 
 
-class Result(NamedTuple):
+class PartResult(NamedTuple):
     values: Arrays
     delegated: set[str]
     seconds: float
 
 
-class Runs(NamedTuple):
-    alone: Result | Fault
-    after: Result | Fault
+class OpResults(NamedTuple):
+    alone: PartResult | Fault
+    after: PartResult | Fault
     """The prefix."""
     ideal: Arrays
     """The reference kernels on the tensors that the prefix gave the op."""
 
 
-class Walk:
+class DelegateSurvey:
     """Call `layer` for each node in order. One that makes the delegate fail is left out of later prefixes."""
 
     def __init__(
-        self, model: LitertModel, reference: Reference, delegate: Delegate, values: Arrays, tolerance: float
+        self,
+        model: LitertModel,
+        reference: LitertReference,
+        delegate: DelegateLibrary,
+        values: Arrays,
+        tolerance: float,
     ) -> None:
         self._model, self._reference, self._delegate, self._tolerance = model, reference, delegate, tolerance
         self._values = values
@@ -51,7 +57,7 @@ class Walk:
         self._prefix: list[int] = []
         self._numbers_are_sound = True
         self.whole = self._run(range(len(model.graph.nodes)), values, timed=True)
-        reference.runtime.new_complaints()
+        reference.runtime.new_problems()
 
     @property
     def produced_by(self) -> str:
@@ -75,14 +81,14 @@ class Walk:
         arriving = {name: self._running[name] for name in node.inputs}
         ideal, seconds = self._reference.compute(outputs, arriving, timed=True)
         self._running.update(ideal if isinstance(after, Fault) else {name: after.values[name] for name in outputs})
-        layers = [self._of_tensor(index, name, Runs(alone, after, ideal)) for name in outputs]
-        worst, clues = max(layers, key=lambda layer: layer.judgement.gravity), self._reference.runtime.new_complaints()
+        layers = [self._of_tensor(index, name, OpResults(alone, after, ideal)) for name in outputs]
+        worst, clues = max(layers, key=lambda layer: layer.judgement.severity), self._reference.runtime.new_problems()
         if worst.verdict != "defect" or not worst.stood_in:
             self._prefix = prefix
             self._numbers_are_sound &= worst.verdict != "defect"
         return replace(worst, reference_seconds=seconds, clues=clues if worst.verdict == "defect" else ())
 
-    def _of_tensor(self, index: int, name: str, runs: Runs) -> Layer:
+    def _of_tensor(self, index: int, name: str, runs: OpResults) -> Layer:
         model, node, expected = self._model, self._model.graph.nodes[index], self._values[name]
         delegated = any(isinstance(run, Fault) or name in run.delegated for run in (runs.alone, runs.after))
         judgement, added = self._judged(node, name, runs)
@@ -110,7 +116,7 @@ class Walk:
             stood_in=isinstance(runs.after, Fault),
         )
 
-    def _judged(self, node: Node, name: str, runs: Runs) -> tuple[Judgement, Deviation | None]:
+    def _judged(self, node: SourceNode, name: str, runs: OpResults) -> tuple[Judgement, Deviation | None]:
         alone, after, ideal = runs
         if isinstance(alone, Fault):
             own, added = Judgement("defect", f"the delegate failed: {alone}"), None
@@ -124,7 +130,7 @@ class Walk:
             return own, added
         in_place = self._judged_in_place(node, name, after, ideal)
         if own.verdict != "defect":
-            fused = replace(in_place, reason=f"{_ONLY_IN_COMPANY} {in_place.reason}")
+            fused = replace(in_place, reason=f"{_ONLY_AFTER_OTHERS} {in_place.reason}")
             return fused if in_place.verdict == "defect" else own, added
         if in_place.verdict == "defect" and not isinstance(alone, Fault):
             return own, added
@@ -133,22 +139,22 @@ class Walk:
 
     def _without_prefix(self, own: Judgement, fails_alone: bool, fault: Fault) -> Judgement:
         if isinstance(self.whole, Fault):
-            company = "" if own.verdict == "defect" else f"{_ONLY_IN_COMPANY} "
-            return Judgement("defect", f"{company}the delegate failed: {fault}")
+            context = "" if own.verdict == "defect" else f"{_ONLY_AFTER_OTHERS} "
+            return Judgement("defect", f"{context}the delegate failed: {fault}")
         if fails_alone:
             return Judgement("unchecked", f"the whole model runs, but cut off here the delegate fails: {fault}")
         return own
 
-    def _judged_in_place(self, node: Node, name: str, after: Result, ideal: Arrays) -> Judgement:
+    def _judged_in_place(self, node: SourceNode, name: str, after: PartResult, ideal: Arrays) -> Judgement:
         strict = judge(self._model, name, after.values[name], ideal[name], self._tolerance)
         if strict.verdict != "defect":
             return strict
         # A delegate that fuses two ops skips the rounding between them, which the second may magnify.
-        arriving = shaken(self._model, {source: self._running[source] for source in node.inputs})
+        arriving = perturbed(self._model, {source: self._running[source] for source in node.inputs})
         moved = self._reference.compute([name], arriving)[0][name]
         return judge(self._model, name, after.values[name], ideal[name], self._tolerance, moved)
 
-    def _run(self, part: Sequence[int], values: Arrays, *, timed: bool) -> Result | Fault:
+    def _run(self, part: Sequence[int], values: Arrays, *, timed: bool) -> PartResult | Fault:
         graph, library = self._model.graph, self._delegate.library
         inputs, outputs = graph.inputs_of(part), graph.outputs_of(part)
         data = self._model.cut(part, values)
@@ -160,4 +166,4 @@ class Walk:
                 raise RkdiffError(f"the delegate {library} did not load: {said or 'it gave no reason'}")
             return run
         delegated = {name for name, taken in zip(outputs, run.delegated, strict=True) if taken}
-        return Result(dict(zip(outputs, run.outputs, strict=True)), delegated, run.seconds)
+        return PartResult(dict(zip(outputs, run.outputs, strict=True)), delegated, run.seconds)
