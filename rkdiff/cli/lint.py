@@ -5,9 +5,8 @@ from typing import Annotated
 import typer
 
 from rkdiff.cli.options import Chip, Cores, Html, Json, Scales, Seed
-from rkdiff.errors import RkdiffError
 from rkdiff.execute.loader import loaded_trace
-from rkdiff.linter import LINTED_CHIP, lint
+from rkdiff.linter import lint, require_rules
 from rkdiff.report.console import console, print_json
 from rkdiff.report.findings import CAVEAT, print_findings, tally, write_findings
 from rkdiff.report.prose import print_paragraph
@@ -37,8 +36,7 @@ def command(
     """
     trace = open_source(source, SourceOptions(seed=seed, cores=cores, chip=chip, scales=scales))
     with naming(source):
-        if trace.origin.chip != LINTED_CHIP:
-            raise RkdiffError(f"lint has rules for the {LINTED_CHIP} only, and this is for the {trace.origin.chip}")
+        require_rules(trace)
         findings = lint(loaded_trace(trace))
     errors = sum(finding.is_error for finding in findings)
     if html:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from rkdiff.decode.task_fields import Mask
-from rkdiff.hardware.words import MARKER_TARGET, START_TARGET, WORD_BYTES, link_amount, words_of
+from rkdiff.decode.view import Mask
+from rkdiff.hardware.words import MARKER_TARGET, START_TARGET, WORD_BYTES, words_of
+from rkdiff.linter.checker import Checker
 from rkdiff.linter.finding import Finding, Rule
-from rkdiff.linter.stream import Stream
 
 NO_START = Rule("no-start", "error", "The task never starts, and the job times out.")
 START_MASK = Rule("start-mask", "error", "A block that is needed does not start, or one starts with nothing to do.")
@@ -29,35 +29,35 @@ _MOST_UNKNOWN = 20
 _INTERRUPTS = {"CNA": ("CNA_FEATURE", "CNA_WEIGHT", "CNA_CSC"), "CORE": ("CORE",), "DPU": ("DPU",), "PPU": ("PPU",)}
 
 
-def check(stream: Stream) -> None:
-    closed = _check_closing_words(stream)
-    if stream.follows_links:
-        _check_links(stream, closed)
-        _check_chained_tasks(stream)
-    _check_interrupts(stream)
-    if stream.trace.origin.kind != "dump":  # A dump has words, but not the submit's ranges.
-        _check_cores(stream)
-    _check_known_registers(stream)
+def check(view: Checker) -> None:
+    closed = _check_closing_words(view)
+    if view.follows_links:
+        _check_links(view, closed)
+        _check_chained_tasks(view)
+    _check_interrupts(view)
+    if view.trace.origin.kind != "dump":  # A dump has words, but not the submit's ranges.
+        _check_cores(view)
+    _check_known_registers(view)
 
 
-def _check_closing_words(stream: Stream) -> Mask:
+def _check_closing_words(view: Checker) -> Mask:
     size = 2 * WORD_BYTES
-    tails = words_of(b"".join(task.commands[-size:].rjust(size, b"\0") for task in stream.tasks))
+    tails = words_of(b"".join(task.commands[-size:].rjust(size, b"\0") for task in view.tasks))
     markers, starts = tails[0::2], tails[1::2]
-    start_register = stream.schema.register("PC_OPERATION_ENABLE")
+    start_register = view.schema.register("PC_OPERATION_ENABLE")
     started: Mask = (starts["target"] == START_TARGET) & (starts["offset"] == start_register.offset)
-    stream.report(
+    view.report(
         NO_START, ~started, _START,
         f"The last word should be the start word, with target {START_TARGET:#06x}.",
     )  # fmt: skip
-    stream.report(
+    view.report(
         NO_START, started & (markers["target"] != MARKER_TARGET), _START,
         f"The word before the start word should be the marker, with target {MARKER_TARGET:#06x}.",
     )  # fmt: skip
     values = starts["value"].astype(np.int64)
-    masks = np.array([-1 if task.enable_mask is None else task.enable_mask for task in stream.tasks], np.int64)
-    for field in (stream.schema.field(_START), stream.schema.field(_BLOCKS)):
-        stream.report(
+    masks = np.array([-1 if task.enable_mask is None else task.enable_mask for task in view.tasks], np.int64)
+    for field in (view.schema.field(_START), view.schema.field(_BLOCKS)):
+        view.report(
             START_MASK, started & (masks >= 0) & ((values ^ masks) & field.mask != 0), field.full_name,
             lambda task: f"The start value is {values[task]:#x} and should be the enable_mask, {masks[task]:#x}.",
             (masks & field.mask) >> field.low,
@@ -65,26 +65,26 @@ def _check_closing_words(stream: Stream) -> Mask:
     return started
 
 
-def _check_links(stream: Stream, closed: Mask) -> None:
-    links, lengths = stream[_LINK], stream[_LENGTH]
+def _check_links(view: Checker, closed: Mask) -> None:
+    links, lengths = view[_LINK], view[_LENGTH]
     for name, values in ((_LINK, links), (_LENGTH, lengths)):
         problem = f"The last task of a chain should leave {name.partition('.')[2]} at 0."
-        stream.report(OPEN_CHAIN, stream.last & (values != 0), name, problem, 0)
-    if stream.trace.omits_zeros:
+        view.report(OPEN_CHAIN, view.last & (values != 0), name, problem, 0)
+    if view.trace.omits_zeros:
         return
     # A network's multi-core schedule borrows whole ops from the one-core chain, so links hold only within an op.
-    ops = np.array([-1 if task.op is None else task.op for task in stream.tasks], np.int64)
-    shared = np.repeat([job.cores > 1 for job in stream.trace.jobs], [len(job.tasks) for job in stream.trace.jobs])
-    linked = closed & ~stream.last & ~(shared.astype(bool) & (ops != np.roll(ops, -1)))
-    offsets = np.roll(np.array([task.offset for task in stream.tasks], np.int64), -1)
-    counts = np.roll(np.array([len(task.commands) // WORD_BYTES for task in stream.tasks], np.int64), -1)
-    amounts = np.array([link_amount(count) for count in counts.tolist()], np.int64)
-    stream.report(
+    ops = np.array([-1 if task.op is None else task.op for task in view.tasks], np.int64)
+    shared = np.repeat([job.cores > 1 for job in view.trace.jobs], [len(job.tasks) for job in view.trace.jobs])
+    linked = closed & ~view.last & ~(shared.astype(bool) & (ops != np.roll(ops, -1)))
+    offsets = np.roll(np.array([task.offset for task in view.tasks], np.int64), -1)
+    counts = np.roll(np.array([len(task.commands) // WORD_BYTES for task in view.tasks], np.int64), -1)
+    amounts = np.array([view.chip.link_amount(count) for count in counts.tolist()], np.int64)
+    view.report(
         BROKEN_LINK, linked & (links != offsets), _LINK,
         lambda task: f"The link is {links[task]:#x} and should be {offsets[task]:#x}, where task {task + 1} lies.",
         offsets,
     )  # fmt: skip
-    stream.report(
+    view.report(
         BROKEN_LINK, linked & np.roll(closed, -1) & (lengths != amounts), _LENGTH,
         lambda task: f"PC_DATA_AMOUNT is {lengths[task]} and should be {amounts[task]}: "
         f"task {task + 1} has {counts[task]} words.",
@@ -92,54 +92,54 @@ def _check_links(stream: Stream, closed: Mask) -> None:
     )  # fmt: skip
 
 
-def _check_chained_tasks(stream: Stream) -> None:
-    chained = ~(stream.first & stream.last)
+def _check_chained_tasks(view: Checker) -> None:
+    chained = ~(view.first & view.last)
     for register in ("DPU_S_POINTER", "DPU_RDMA_RDMA_S_POINTER"):
-        _check_pointer(stream, register, chained)
-    stream.report(
-        INTEGER_CHAIN, stream.integer & np.roll(stream.integer, 1) & ~stream.first, "CNA_CONV_CON1.PROC_PRECISION",
+        _check_pointer(view, register, chained)
+    view.report(
+        INTEGER_CHAIN, view.integer & np.roll(view.integer, 1) & ~view.first, "CNA_CONV_CON1.PROC_PRECISION",
         "An integer task follows another in one start. If it comes out wrong, submit them one by one.",
     )  # fmt: skip
 
 
-def _check_pointer(stream: Stream, name: str, chained: Mask) -> None:
-    register, parts = stream.schema.register(name), ("POINTER_PP_EN", "EXECUTER_PP_EN", "POINTER_PP_MODE")
-    needed, right = chained & stream.runs(register.block), register.pack(**dict.fromkeys(parts, 1))
-    stream.report(
-        NO_PING_PONG, needed & ~stream.writes(name), f"{name}.{parts[0]}",
+def _check_pointer(view: Checker, name: str, chained: Mask) -> None:
+    register, parts = view.schema.register(name), ("POINTER_PP_EN", "EXECUTER_PP_EN", "POINTER_PP_MODE")
+    needed, right = chained & view.runs(register.block), register.pack(**dict.fromkeys(parts, 1))
+    view.report(
+        NO_PING_PONG, needed & ~view.writes(name), f"{name}.{parts[0]}",
         f"A chained task should write {right:#x} to {name}; this one does not write it.", 1,
     )  # fmt: skip
     # Vendor tasks that use the lookup table reset the pointers instead.
-    unreported = needed & stream.writes(name) & ~stream.on(f"{name}.POINTER_PP_CLEAR")
+    unreported = needed & view.writes(name) & ~view.on(f"{name}.POINTER_PP_CLEAR")
     for part in parts:
-        stream.expect(NO_PING_PONG, unreported, f"{name}.{part}", 1, f"a chained task needs {name} = {right:#x}")
-        unreported = unreported & stream.on(f"{name}.{part}")
+        view.expect(NO_PING_PONG, unreported, f"{name}.{part}", 1, f"a chained task needs {name} = {right:#x}")
+        unreported = unreported & view.on(f"{name}.{part}")
 
 
-def _check_interrupts(stream: Stream) -> None:
+def _check_interrupts(view: Checker) -> None:
     def bits(block: str) -> int:
         names = (f"PC_INTERRUPT_MASK.{event}_{group}" for event in _INTERRUPTS[block] for group in (0, 1))
-        return sum(stream.schema.field(name).mask for name in names)
+        return sum(view.schema.field(name).mask for name in names)
 
-    raised = np.sum([stream.runs(block) * bits(block) for block in _INTERRUPTS], axis=0)
-    masks = np.array([-1 if task.interrupt_mask is None else task.interrupt_mask for task in stream.tasks], np.int64)
-    silent = stream.last & (masks >= 0) & (masks & raised == 0)
-    pools = stream.runs("PPU")
+    raised = np.sum([view.runs(block) * bits(block) for block in _INTERRUPTS], axis=0)
+    masks = np.array([-1 if task.interrupt_mask is None else task.interrupt_mask for task in view.tasks], np.int64)
+    silent = view.last & (masks >= 0) & (masks & raised == 0)
+    pools = view.runs("PPU")
     right = np.where(pools, bits("PPU"), bits("DPU"))
 
     def problem(task: int) -> str:
         return f"The last task raises nothing in its int_mask, {masks[task]:#x}, which should be {right[task]:#x}."
 
-    stream.report(NO_INTERRUPT, silent & ~pools, "PC_INTERRUPT_MASK.DPU_0", problem)
-    stream.report(NO_INTERRUPT, silent & pools, "PC_INTERRUPT_MASK.PPU_0", problem)
+    view.report(NO_INTERRUPT, silent & ~pools, "PC_INTERRUPT_MASK.DPU_0", problem)
+    view.report(NO_INTERRUPT, silent & pools, "PC_INTERRUPT_MASK.PPU_0", problem)
 
 
-def _check_cores(stream: Stream) -> None:
+def _check_cores(view: Checker) -> None:
     first = 0
-    for job in stream.trace.jobs:
+    for job in view.trace.jobs:
         cores = [task.core for task in job.tasks]
         # Where a compiler cannot split an op, its schedule for several cores is a submit to one.
-        needed = 1 if stream.trace.origin.kind in ("vendor", "open") and not any(cores) else job.cores
+        needed = 1 if view.trace.origin.kind in ("vendor", "open") and not any(cores) else job.cores
         if job.cores > 1 and job.tasks and (len(set(cores)) != needed or cores != sorted(cores)):
             counts = ", ".join(str(cores.count(core)) for core in range(max(job.cores, max(cores) + 1)))
             problem = (
@@ -147,19 +147,19 @@ def _check_cores(stream: Stream) -> None:
                 "subcore_task[0] and [1] for two cores, [2] to [4] for three."
             )
             name, severity, consequence = CORE_RANGES
-            stream.findings.append(Finding(severity, name, (first,), "", problem, consequence))
+            view.findings.append(Finding(severity, name, (first,), "", problem, consequence))
         first += len(job.tasks)
 
 
-def _check_known_registers(stream: Stream) -> None:
+def _check_known_registers(view: Checker) -> None:
     def report(columns: list[int], field: str, problem: str) -> None:
-        tasks = tuple(np.flatnonzero(stream.state.written[:, columns].any(axis=1)).tolist())
+        tasks = tuple(np.flatnonzero(view.state.written[:, columns].any(axis=1)).tolist())
         name, severity, consequence = UNKNOWN_REGISTER
-        stream.findings.append(Finding(severity, name, tasks, field, problem, consequence))
+        view.findings.append(Finding(severity, name, tasks, field, problem, consequence))
 
-    unknown = [column for column, register in enumerate(stream.state.registers) if register.notes.get("unknown")]
+    unknown = [column for column, register in enumerate(view.state.registers) if register.notes.get("unknown")]
     for column in unknown[:_MOST_UNKNOWN]:
-        register = stream.state.registers[column]
+        register = view.state.registers[column]
         problem = f"{register.block} has no register at {register.offset:#06x} that rkdiff knows."
         report([column], register.fields[0].full_name, problem)
     if rest := unknown[_MOST_UNKNOWN:]:

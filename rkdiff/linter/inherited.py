@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from rkdiff.decode.accesses import accesses
-from rkdiff.decode.rockchip import GROUPS
-from rkdiff.decode.task_fields import Mask
+from rkdiff.decode.view import Mask, footprints
+from rkdiff.linter.checker import Checker
 from rkdiff.linter.finding import Rule
-from rkdiff.linter.stream import Stream
 
 INHERITED = Rule(
     "inherited", "warning", "It keeps what an earlier job or process left there, so results depend on what ran before."
@@ -34,32 +30,25 @@ _ALWAYS_USED = {
 }
 
 
-def check(stream: Stream) -> None:
-    if stream.trace.omits_zeros:
+def check(view: Checker) -> None:
+    if view.trace.omits_zeros:
         return
-    rows = np.arange(len(stream.tasks))
-    job_start = np.maximum.accumulate(np.where(stream.first, rows, 0))
-    for name, used in _uses(stream):
-        register, written = stream.schema.register(name), stream.writes(name)
-        if not (used & ~written).any():
+    for name, used in _uses(view):
+        if not (used & ~view.writes(name)).any():
             continue
-        runs = stream.runs(register.block)
-        groups, latest = (np.cumsum(runs) - runs) % GROUPS, np.empty_like(rows)
-        for in_group in (groups == group for group in range(GROUPS)):
-            latest[in_group] = np.maximum.accumulate(np.where(written, rows, -1)[in_group])
-        field = next(field for field in register.fields if not field.reserved)
+        field = next(field for field in view.schema.register(name).fields if not field.reserved)
         problem = f"This job has not written {name} in the register group that the task uses; write it, even if zero."
-        stream.report(INHERITED, used & (latest < job_start), field.full_name, problem)
+        view.report(INHERITED, used & (view.last_writer(name) < view.chain_start), field.full_name, problem)
 
 
-def _uses(stream: Stream) -> Iterator[tuple[str, Mask]]:
+def _uses(view: Checker) -> Iterator[tuple[str, Mask]]:
     for block, names in _ALWAYS_USED.items():
-        yield from ((f"{block}_{name}", stream.runs(block)) for name in names.split())
-    yield from ((access.field.partition(".")[0], access.used) for access in accesses(stream))
-    yield "CNA_PAD_CON1", stream.convolves & (stream.on("CNA_PAD_CON0.PAD_LEFT") | stream.on("CNA_PAD_CON0.PAD_TOP"))
+        yield from ((f"{block}_{name}", view.runs(block)) for name in names.split())
+    yield from ((access.field.partition(".")[0], access.used) for access in footprints(view))
+    yield "CNA_PAD_CON1", view.convolves & (view.on("CNA_PAD_CON0.PAD_LEFT") | view.on("CNA_PAD_CON0.PAD_TOP"))
     for stage in ("BS", "BN"):
         config = f"DPU_{stage}_CFG.{stage}"
-        active = stream.state.in_effect(f"DPU_{stage}_CFG") & ~stream.on(f"{config}_BYPASS")
-        yield f"DPU_{stage}_ALU_CFG", active & ~stream.on(f"{config}_ALU_BYPASS") & ~stream.on(f"{config}_ALU_SRC")
-        yield f"DPU_{stage}_MUL_CFG", active & ~stream.on(f"{config}_MUL_BYPASS")
-        yield f"DPU_{stage}_RELUX_CMP_VALUE", active & stream.on(f"{config}_RELUX_EN")
+        active = view.state.in_effect(f"DPU_{stage}_CFG") & ~view.on(f"{config}_BYPASS")
+        yield f"DPU_{stage}_ALU_CFG", active & ~view.on(f"{config}_ALU_BYPASS") & ~view.on(f"{config}_ALU_SRC")
+        yield f"DPU_{stage}_MUL_CFG", active & ~view.on(f"{config}_MUL_BYPASS")
+        yield f"DPU_{stage}_RELUX_CMP_VALUE", active & view.on(f"{config}_RELUX_EN")

@@ -179,6 +179,12 @@ def test_a_group_of_kernels_that_overflows_its_banks():
     assert only(edited(PLAIN, changes), "weight-banks").expected == 3
 
 
+def test_a_group_of_int8_kernels_has_32_of_them():
+    trace = edited("open:c512_h14_w14_oc128_k3_int8", {"WEIGHT_BANK": 3, "CON0.DATA_BANK": 9})
+    finding = only(trace, "weight-banks")
+    assert (finding.severity, finding.value, finding.expected) == ("error", 3, 5)
+
+
 @pytest.mark.parametrize(("rows", "severities"), [(180, []), (188, ["warning"]), (189, ["error"]), (193, ["error"])])
 def test_an_int8_column_that_nearly_fills_its_banks(rows, severities):
     """With 1184 channels in 7 banks, 189 to 193 rows are reported to fail."""

@@ -1,4 +1,4 @@
-"""A stream as the rules see it: an array over the tasks for each field."""
+"""What the rules read a trace through and report their findings to."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from rkdiff.decode.state import State
-from rkdiff.decode.task_fields import Mask, Numbers, TaskFields
+from rkdiff.decode.view import Mask, Numbers, TraceView
 from rkdiff.linter.finding import Finding, Rule
 from rkdiff.trace import Trace
 
@@ -16,7 +16,9 @@ Wording = str | Callable[[int], str]
 """Text, or what gives it for a task."""
 
 
-class Stream(TaskFields):
+class Checker(TraceView):
+    """A view of a trace that also collects what the rules find."""
+
     def __init__(self, trace: Trace, state: State | None = None) -> None:
         super().__init__(trace, state)
         self.findings: list[Finding] = []
@@ -25,12 +27,16 @@ class Stream(TaskFields):
     def first(self) -> Mask:
         """The tasks that the driver starts: the first of each job on each core."""
         jobs = np.repeat(np.arange(len(self.trace.jobs)), [len(job.tasks) for job in self.trace.jobs])
-        cores = np.array([task.core for task in self.tasks], np.int64)
-        return np.asarray((np.diff(jobs, prepend=-1) != 0) | (np.diff(cores, prepend=-1) != 0))
+        return np.asarray((np.diff(jobs, prepend=-1) != 0) | (np.diff(self.cores, prepend=-1) != 0))
 
     @cached_property
     def last(self) -> Mask:
         return np.roll(self.first, -1)
+
+    @cached_property
+    def chain_start(self) -> Numbers:
+        """For each task, the first task of its job on its core."""
+        return np.maximum.accumulate(np.where(self.first, np.arange(len(self.tasks)), 0))
 
     @property
     def follows_links(self) -> bool:
@@ -81,6 +87,15 @@ class Stream(TaskFields):
             return f"{field.name} is {shown(int(self[name][task]))} and should be {shown(_at(expected, task))}: {why}."
 
         self.report(rule, where & self.sure(name) & (self[name] != expected), name, problem, expected)
+
+
+def rounded_up(count: Numbers, multiple: Numbers | int) -> Numbers:
+    return units_for(count, multiple) * multiple
+
+
+def units_for(count: Numbers, unit: Numbers | int) -> Numbers:
+    """Division that rounds up. A unit of 0, which a faulty stream can state, is taken as 1."""
+    return -(-count // np.maximum(unit, 1))
 
 
 def _at(numbers: Numbers | int, task: int) -> int:
