@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.compare.diff import SOFTWARE_BENCH, Diff, diff_traces
+from rkdiff.compare.diff import SOFTWARE_EXECUTOR, Diff, diff_traces
 from rkdiff.compare.expectation import expectation_of
 from rkdiff.compare.runs import run_in_order
 from rkdiff.compare.trial import lint_only, why_not_executable
@@ -20,12 +20,12 @@ from rkdiff.decode.family import register_state
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.shipped_schemas import schema_of
-from rkdiff.linter import LINTED_CHIP
+from rkdiff.linter import require_rules
 from rkdiff.report.diff_data import diff_json
 from rkdiff.report.diff_html import write_diff
 from rkdiff.sources import SourceOptions, open_source
 from rkdiff.trace import Trace, storage
-from rkdiff.workload import operands
+from rkdiff.workload.names import workload_named
 from rkdiff.workload.shape import Shape
 
 __all__ = ["RkdiffError", "Shape", "Trace"]
@@ -78,17 +78,18 @@ class RunResult:
 class Operands:
     input: NDArray[np.float32] = field(repr=False)
     """NCHW."""
-    weights: NDArray[np.float32] = field(repr=False)
-    """OIHW."""
+    weights: NDArray[np.float32] | None = field(repr=False)
+    """OIHW. Only convolutions and matmul have them."""
     bias: NDArray[np.float32] | None = field(repr=False)
+    input2: NDArray[np.float32] | None = field(default=None, repr=False)
+    """The second input of `add`, `sub` and `mul`."""
 
 
 def seeded_operands(shape: Shape | str, *, seed: int = 0) -> Operands:
-    """The arrays that a shape's streams compute on. A program that packs these has its packing checked by `diff`."""
-    shape = Shape.parse(shape) if isinstance(shape, str) else shape
-    return Operands(
-        operands.seeded_input(shape, seed), operands.seeded_weights(shape, seed), operands.seeded_bias(shape, seed)
-    )
+    """The arrays that a named op computes on. A program that packs these has its result checked by `diff`."""
+    workload = workload_named(shape, seed)
+    first, *others = workload.seeded_inputs()
+    return Operands(first, workload.constant("weights"), workload.constant("bias"), *others)
 
 
 def load(
@@ -112,7 +113,7 @@ def save(trace: Trace, path: str | os.PathLike[str]) -> None:
 
 def diff(a: Source, b: Source, *, execute: bool = True) -> DiffResult:
     """Compare two streams and, unless told not to, rank the differences by running both on the software NPU."""
-    whole = diff_traces(load(a), load(b), bench=SOFTWARE_BENCH if execute else None)
+    whole = diff_traces(load(a), load(b), executor=SOFTWARE_EXECUTOR if execute else None)
     found = tuple(FieldDifference(each.field, each.a, each.b, each.rank) for each in whole.differences)
     return DiffResult(whole.comparison.identical, whole.comparison.match_percent, found, whole)
 
@@ -120,8 +121,7 @@ def diff(a: Source, b: Source, *, execute: bool = True) -> DiffResult:
 def lint(source: Source) -> list[LintFinding]:
     """What in an RK3588 stream would hang, fault or corrupt."""
     trace = load(source)
-    if trace.origin.chip != LINTED_CHIP:
-        raise RkdiffError(f"lint has rules for the {LINTED_CHIP} only, and this is for the {trace.origin.chip}")
+    require_rules(trace)
     return [LintFinding(each.severity, each.task, each.field, each.message) for each in lint_only(trace, "").findings]
 
 
@@ -132,7 +132,7 @@ def run(source: Source, inputs: Sequence[NDArray[Any]] = ()) -> RunResult:
     if shapes and shapes != wanted:
         raise RkdiffError(f"the stream takes a list of arrays of the shapes {wanted}, not {shapes}")
     expectation = None if why_not_executable(trace) else expectation_of(trace, inputs=inputs)
-    (outcome,) = (done.outcome for done in run_in_order([(trace, expectation)], SOFTWARE_BENCH))
+    (outcome,) = (done.outcome for done in run_in_order([(trace, expectation)], SOFTWARE_EXECUTOR))
     outputs = {name: output.values for name, output in (outcome.outputs or {}).items()}
     return RunResult(outcome.status, outcome.summary, outcome.numbers.max_error if outcome.numbers else None, outputs)
 

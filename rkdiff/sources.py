@@ -16,7 +16,7 @@ from rkdiff.layout.quantise import Scales, read_scales, scales_of
 from rkdiff.trace import Trace
 from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
-from rkdiff.workload.shape import Shape, looks_like_shape
+from rkdiff.workload.names import Name, looks_like_name, parse_name, workload_named
 
 if TYPE_CHECKING:
     from rkdiff.capture.vendor.compile import Sample, Target
@@ -61,7 +61,7 @@ def sources_for_diff(first: str, second: str | None) -> tuple[str, str]:
         or "/" in first
     ):
         raise RkdiffError(f"{first}: this is one source and a diff needs two; or give just a shape")
-    Shape.parse(first)
+    parse_name(first)
     return f"vendor:{first}", f"{_OPEN}{first}"
 
 
@@ -84,27 +84,27 @@ def _read(text: str, options: SourceOptions) -> Trace:
             if os.path.exists(subject) or Path(subject).suffix or "/" in subject:
                 return _from_path(Path(subject), version, options, for_vendor=True)
             return _vendor_shape(_shape(subject), version, options)
-        if looks_like_shape(text):
+        if looks_like_name(text):
             return _vendor_shape(_shape(text), None, options)
         prefix, colon, rest = text.partition(":")
-        if colon and (looks_like_shape(rest) or os.path.exists(rest)):
+        if colon and (looks_like_name(rest) or os.path.exists(rest)):
             raise RkdiffError(f"{prefix!r} is no kind of source; there are vendor:, vendor@VERSION: and open:")
     return _from_path(Path(text), None, options)
 
 
-def _shape(name: str) -> Shape:
+def _shape(name: str) -> Name:
     try:
-        return Shape.parse(name)
+        return parse_name(name)
     except RkdiffError as error:
         raise RkdiffError(str(error).removeprefix(f"{name}: ")) from None
 
 
-def _check_scales_apply(shape: Shape, options: SourceOptions) -> None:
+def _check_scales_apply(shape: Name, options: SourceOptions) -> None:
     if options.scales and not shape.int8:
         raise RkdiffError("--scales is for int8 shapes, whose names end in _int8")
 
 
-def _generated(shape: Shape, options: SourceOptions) -> Trace:
+def _generated(shape: Name, options: SourceOptions) -> Trace:
     from rkdiff.emit.generate import generate
 
     if options.chip not in (None, DEFAULT_CHIP.name):
@@ -114,7 +114,7 @@ def _generated(shape: Shape, options: SourceOptions) -> Trace:
     return _with_weight_scales(generate(shape, options.seed, options.cores or 1, scales), scales)
 
 
-def _vendor_shape(shape: Shape, version: str | None, options: SourceOptions) -> Trace:
+def _vendor_shape(shape: Name, version: str | None, options: SourceOptions) -> Trace:
     from rkdiff.capture.shipped import shipped_trace
 
     _check_scales_apply(shape, options)
@@ -129,7 +129,10 @@ def _vendor_shape(shape: Shape, version: str | None, options: SourceOptions) -> 
             read_scales(options.scales),
             scales_of(_generated(shape, replace(options, chip=None, cores=1))),
         )
-        scales = Scales({**{name: complete.tensors[name] for name in ("input", "output")}, **given.tensors})
+        workload = workload_named(shape)
+        scales = Scales(
+            {**{name: complete.tensors[name] for name in (*workload.inputs, *workload.outputs)}, **given.tensors}
+        )
     return _with_weight_scales(compile_shape(shape, options.seed, _target(version, options), scales), scales)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from rkdiff.cli import options
-from rkdiff.cli.bench import open_bench
+from rkdiff.cli.executor import open_executor
 from rkdiff.cli.program import Program
 from rkdiff.compare.blame import Blame
 from rkdiff.compare.diff import Diff, blame_traces
@@ -51,8 +51,8 @@ def command(
         raise RkdiffError("give the bad stream too: a second source, or a command after --")
     chosen = SourceOptions(seed, cores, scales=scales)
     traces = open_source(good, chosen), open_source(bad, chosen) if bad else program.submitted()
-    with open_bench(on_npu, host, force, job_timeout) as bench:
-        diff = blame_traces(*traces, bench, seed)
+    with open_executor(on_npu, host, force, job_timeout) as executor:
+        diff = blame_traces(*traces, executor, seed)
     if html:
         from rkdiff.report.diff_html import write_diff
 
@@ -74,7 +74,7 @@ def _print(diff: Diff) -> None:
         print_outcome(out, outcome, label)
     out.print()
     if diff.blame:
-        print_blame(out, diff.blame)
+        print_blame(out, diff.blame, diff.traces[0].origin.chip)
     else:
         caveat = f" {BLIND_SPOT}" * needs_caveat(diff.outcomes[1])
         print_paragraph(out, f"BAD gives the right result too, so there is nothing to blame.{caveat}")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rkdiff.cli import options
-from rkdiff.cli.bench import open_bench
+from rkdiff.cli.executor import open_executor
 from rkdiff.cli.program import Program
 from rkdiff.compare.diff import Diff, diff_traces
 from rkdiff.errors import RkdiffError
@@ -62,8 +62,8 @@ def command(
 
     def compare() -> Diff:
         b = open_source(second, chosen) if second else program.submitted()
-        with open_bench(on_npu, host, force, job_timeout) as bench:
-            diff = diff_traces(a, b, registers, bench if run else None, seed)
+        with open_executor(on_npu, host, force, job_timeout) as executor:
+            diff = diff_traces(a, b, registers, executor if run else None, seed)
         _show(diff, as_json, html)
         return diff
 

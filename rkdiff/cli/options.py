@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 from rkdiff.errors import RkdiffError
-from rkdiff.hardware.chip import chip_named
+from rkdiff.hardware.chip import MAX_CORES, chip_named
 
 JOB_SECONDS = 6.0
 _PAGE_START = b"<!doctype html"
@@ -42,7 +42,9 @@ Html = Annotated[
     Path | None, typer.Option("--html", metavar="FILE", callback=_page, help="Also write an offline HTML report.")
 ]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Seed of weights, input and int8 calibration.")]
-Cores = Annotated[int | None, typer.Option("--cores", min=1, max=3, help="Take the schedule for this many cores.")]
+Cores = Annotated[
+    int | None, typer.Option("--cores", min=1, max=MAX_CORES, help="Take the schedule for this many cores.")
+]
 Chip = Annotated[
     str | None, typer.Option("--chip", callback=_chip, help="The chip to compile for, and of dumps. Default: rk3588.")
 ]

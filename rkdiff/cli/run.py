@@ -8,7 +8,7 @@ import numpy as np
 import typer
 
 from rkdiff.cli import options
-from rkdiff.cli.bench import open_bench
+from rkdiff.cli.executor import open_executor
 from rkdiff.compare.expectation import Expectation, expectation_of
 from rkdiff.compare.runs import Run, run_in_order, unrepeatable
 from rkdiff.compare.trial import Outcome, why_not_executable
@@ -60,8 +60,8 @@ def command(
         (trace, _expectation(source, trace, inputs or [], seed)) for source, trace in zip(sources, traces, strict=True)
     ]
     runs: list[Run] = []
-    with open_bench(on_npu, host, force, job_timeout) as bench, progress() as bar:
-        runs += bar.track(run_in_order(work, bench, repeat), len(work) * repeat, description="Running")
+    with open_executor(on_npu, host, force, job_timeout) as executor, progress() as bar:
+        runs += bar.track(run_in_order(work, executor, repeat), len(work) * repeat, description="Running")
     remarks = unrepeatable(runs)
     if output:
         _write_output(output, runs[-1].outcome)

@@ -13,7 +13,7 @@ from rkdiff.compare.changes import Change, applied, changes_between
 from rkdiff.compare.expectation import Expectation
 from rkdiff.compare.repairs import first_wrong_task, repairs_for
 from rkdiff.compare.streams import Comparison, compare_streams
-from rkdiff.compare.trial import RIGHT, WRONG, Bench, Outcome
+from rkdiff.compare.trial import RIGHT, WRONG, Executor, Outcome
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.trace import Trace
 from rkdiff.util.ddmin import smallest_failing
@@ -50,30 +50,30 @@ class Blame:
 
 
 class _Search:
-    def __init__(self, bench: Bench, expectation: Expectation) -> None:
-        self.bench, self.expectation, self.blame = bench, expectation, Blame()
+    def __init__(self, executor: Executor, expectation: Expectation) -> None:
+        self.executor, self.expectation, self.blame = executor, expectation, Blame()
 
     def run(self, trace: Trace) -> Outcome:
         self.blame.runs += 1
-        outcome = self.bench.run(trace, self.expectation, lints=False)
+        outcome = self.executor.run(trace, self.expectation, lints=False)
         if outcome.refused:
             self.blame.refused += 1
-            return Bench().run(trace, self.expectation, lints=False)
+            return Executor().run(trace, self.expectation, lints=False)
         return outcome
 
     def symptom(self, outcome: Outcome) -> object:
         """What makes two wrong results the same. On a board, whose wrong values may vary, it is their places."""
         if outcome.numbers is None or not outcome.outputs:
             return outcome.remark
-        shown = outcome.numbers.wrong_mask if self.bench.is_board else outcome.outputs[outcome.output].raw
+        shown = outcome.numbers.wrong_mask if self.executor.is_board else outcome.outputs[outcome.output].raw
         fault = outcome.error and (outcome.error.task, outcome.error.field)
         return fault, hashlib.sha256(np.ascontiguousarray(shown).tobytes()).digest()
 
 
-def blame(good: Trace, bad: Trace, bad_outcome: Outcome, bench: Bench, expectation: Expectation) -> Blame:
+def blame(good: Trace, bad: Trace, bad_outcome: Outcome, executor: Executor, expectation: Expectation) -> Blame:
     """Both traces must be executable, and the good one must give the expected result."""
     comparison = compare_streams(loaded_trace(good), loaded_trace(bad))
-    search = _Search(bench, expectation)
+    search = _Search(executor, expectation)
     result = search.blame
     result.first_wrong_task = first_wrong_task(comparison.b, bad_outcome)
     result.has_gap = result.first_wrong_task is None and bad_outcome.status == WRONG and bool(bad_outcome.outputs)

@@ -10,7 +10,7 @@ import numpy as np
 from rkdiff.compare.buffers import partner_buffers
 from rkdiff.compare.side import Side
 from rkdiff.compare.streams import Comparison, first_line_stride
-from rkdiff.hardware.words import ATOM_BYTES, WORD_BYTES, words_of
+from rkdiff.hardware.words import WORD_BYTES, words_of
 from rkdiff.trace import Buffer, Job, Relocation, Task, Tensor, Trace
 
 _READS, _WRITES = "CNA_FEATURE_DATA_ADDR", "DPU_DST_BASE_ADDR"
@@ -68,7 +68,7 @@ def _with_tensors(borrower: Side, lender: Side, names: dict[str, str]) -> Trace 
         if packs:
             return None
         batches, _, rows, columns, _ = ends[0].native_shape
-        native = batches, 1, rows, columns, ATOM_BYTES // np.dtype(ends[0].dtype).itemsize
+        native = batches, 1, rows, columns, borrower.chip.atom_bytes // np.dtype(ends[0].dtype).itemsize
         ends[0] = replace(ends[0], layout="planar", native_shape=native, row_pitch=0, plane_stride=rows * columns)
     starts, own = _lowest_offsets(borrower), [own_names[tensor.buffer] for tensor in ends]
     tensors = tuple(
@@ -98,7 +98,10 @@ def _with_buffers(borrower: Side, lender: Side, names: dict[str, str]) -> Trace:
         own_names = {theirs: ours for ours, theirs in names.items()}
         tensors = tuple(_with_strides_of(borrower, own_names.get(each.buffer, ""), each) for each in tensors)
     grown = {new.buffer: new for new, old in zip(tensors, lender.trace.tensors, strict=True) if new != old}
-    buffers = {buffer.name: _with_room(buffer, grown.get(buffer.name)) for buffer in lender.trace.buffers}
+    buffers = {
+        buffer.name: _with_room(buffer, grown.get(buffer.name), lender.chip.atom_bytes)
+        for buffer in lender.trace.buffers
+    }
     buffers |= {
         buffer.name: buffer for buffer in trace.buffers if buffer.name not in names and buffer.name not in buffers
     }
@@ -150,11 +153,11 @@ def _with_strides_of(borrower: Side, buffer: str, tensor: Tensor) -> Tensor:
     return tensor
 
 
-def _with_room(buffer: Buffer, tensor: Tensor | None) -> Buffer:
+def _with_room(buffer: Buffer, tensor: Tensor | None, atom_bytes: int) -> Buffer:
     if tensor is None:
         return buffer
     batches, planes, rows, _, channels = tensor.native_shape
     atoms = planes * tensor.plane_stride + -(
-        -rows * tensor.row_pitch * channels * np.dtype(tensor.dtype).itemsize // ATOM_BYTES
+        -rows * tensor.row_pitch * channels * np.dtype(tensor.dtype).itemsize // atom_bytes
     )
-    return replace(buffer, size=max(buffer.size, batches * atoms * ATOM_BYTES), arena="", arena_offset=0)
+    return replace(buffer, size=max(buffer.size, batches * atoms * atom_bytes), arena="", arena_offset=0)

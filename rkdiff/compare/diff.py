@@ -19,17 +19,16 @@ from rkdiff.compare.trial import (
     NOT_RUN,
     RIGHT,
     UNCHECKED,
-    Bench,
+    Executor,
     Outcome,
     lint_only,
     why_not_executable,
 )
 from rkdiff.errors import RkdiffError
-from rkdiff.execute.device import CHIP
 from rkdiff.hardware.schema import Schema
 from rkdiff.trace import Trace
 
-SOFTWARE_BENCH = Bench()
+SOFTWARE_EXECUTOR = Executor()
 _MOST_TASKS_TO_BLAME = 2000
 """Past this, a diff leaves the search to `rkdiff blame`."""
 
@@ -59,12 +58,12 @@ def diff_traces(
     a: Trace,
     b: Trace,
     schema: Schema | None = None,
-    bench: Bench | None = SOFTWARE_BENCH,
+    executor: Executor | None = SOFTWARE_EXECUTOR,
     seed: int = 0,
     insist: bool = False,
     explain: bool = True,
 ) -> Diff:
-    """Without a bench nothing is executed.
+    """Without an executor nothing is executed.
 
     With `insist`, a side without data always borrows the other's, and blame runs however large the streams are.
     Without `explain`, the results are judged but no cause or rule is looked for.
@@ -72,18 +71,20 @@ def diff_traces(
     a, b = first_round(a, b), first_round(b, a)
     comparison = compare_streams(a, b, schema)
     found = None
-    if bench is None:
+    if executor is None:
         outcomes = lint_only(a, "execution is switched off"), lint_only(b, "execution is switched off")
     else:
         loans = _loans(comparison, insist)
         traces = _runnable((a, b), loans)
         expectations = _expectations(comparison, traces, seed)
-        outcomes = _execute((a, b), loans, bench, expectations)
+        outcomes = _execute((a, b), loans, executor, expectations)
         small = len(a.tasks) + len(b.tasks) <= _MOST_TASKS_TO_BLAME and len(comparison.groups) == 1
         if explain and (insist or small):
-            found = _blamed(traces, outcomes, expectations, bench, insist)
+            found = _blamed(traces, outcomes, expectations, executor, insist)
         if loans[1] and loans[1].own_buffers and b.origin.kind == "program" and expectations[1].name == CPU_REFERENCE:
-            comparison, outcome, cause = _on_its_own_input(comparison, traces[1], outcomes[1], bench, expectations[1])
+            comparison, outcome, cause = _on_its_own_input(
+                comparison, traces[1], outcomes[1], executor, expectations[1]
+            )
             outcomes, found = (outcomes[0], outcome), found or cause
     first, second = (
         replace(outcome, recorded=constant_output(trace)) for outcome, trace in zip(outcomes, (a, b), strict=True)
@@ -93,11 +94,11 @@ def diff_traces(
     return Diff(comparison, with_rules(differences, (a, b)) if explain else differences, outcomes, found)
 
 
-def blame_traces(good: Trace, bad: Trace, bench: Bench = SOFTWARE_BENCH, seed: int = 0) -> Diff:
+def blame_traces(good: Trace, bad: Trace, executor: Executor = SOFTWARE_EXECUTOR, seed: int = 0) -> Diff:
     """A diff that has its `blame` unless the bad stream is right too."""
     if reason := why_not_executable(good):
         raise RkdiffError(f"{good.origin.label}: GOOD cannot be executed: {reason}")
-    diff = diff_traces(good, bad, None, bench, seed, insist=True)
+    diff = diff_traces(good, bad, None, executor, seed, insist=True)
     first, second = diff.outcomes
     if first.status not in (RIGHT, UNCHECKED):
         raise RkdiffError(f"{good.origin.label}: GOOD does not give the right result: {first.summary}")
@@ -112,7 +113,7 @@ def blame_traces(good: Trace, bad: Trace, bench: Bench = SOFTWARE_BENCH, seed: i
 def _loans(comparison: Comparison, insist: bool) -> list[Loan | None]:
     sides = comparison.a, comparison.b
     lacking = [bool(why_not_executable(side.trace)) for side in sides]
-    possible = sum(lacking) == 1 and comparison.pairs and all(side.trace.origin.chip == CHIP for side in sides)
+    possible = sum(lacking) == 1 and comparison.pairs and all(side.chip.modelled for side in sides)
     return [
         borrowed(comparison, side, insist) if possible and lacks else None
         for side, lacks in zip(sides, lacking, strict=True)
@@ -120,7 +121,7 @@ def _loans(comparison: Comparison, insist: bool) -> list[Loan | None]:
 
 
 def _execute(
-    originals: tuple[Trace, Trace], loans: list[Loan | None], bench: Bench, expectations: list[Expectation]
+    originals: tuple[Trace, Trace], loans: list[Loan | None], executor: Executor, expectations: list[Expectation]
 ) -> tuple[Outcome, Outcome]:
     """Where B has no reference, A's result becomes its expectation."""
     outcomes: list[Outcome] = []
@@ -128,7 +129,7 @@ def _execute(
     for index, (trace, loan) in enumerate(zip(traces, loans, strict=True)):
         first = outcomes[0] if outcomes else None
         if reason := why_not_executable(trace):
-            outcomes.append(replay(trace, bench) if holds_data(trace) else lint_only(trace, reason))
+            outcomes.append(replay(trace, executor) if holds_data(trace) else lint_only(trace, reason))
             continue
         if (
             first
@@ -138,7 +139,7 @@ def _execute(
             and ends_of(traces[0]) == ends_of(trace)
         ):
             expectations[1] = from_outputs(expectations[0], trace, first.outputs, FIRST_RESULT)
-        outcome = bench.run(trace, expectations[index], first if expectations[index] is expectations[0] else None)
+        outcome = executor.run(trace, expectations[index], first if expectations[index] is expectations[0] else None)
         if loan:
             outcome = replace(
                 outcome, findings=lint_only(originals[index], "").findings, remark=outcome.remark or loan.remark
@@ -148,7 +149,11 @@ def _execute(
 
 
 def _blamed(
-    traces: Sequence[Trace], outcomes: Sequence[Outcome], expectations: list[Expectation], bench: Bench, insist: bool
+    traces: Sequence[Trace],
+    outcomes: Sequence[Outcome],
+    expectations: list[Expectation],
+    executor: Executor,
+    insist: bool,
 ) -> Blame | None:
     """Where one side is right, and the other is not although it was held to the same result."""
     for good, bad in ((0, 1), (1, 0)):
@@ -161,12 +166,12 @@ def _blamed(
             and outcomes[good].status in (RIGHT, UNCHECKED)
             and not any(map(why_not_executable, traces))
         ):
-            return blame(traces[good], traces[bad], outcomes[bad], bench, expected)
+            return blame(traces[good], traces[bad], outcomes[bad], executor, expected)
     return None
 
 
 def _on_its_own_input(
-    comparison: Comparison, trace: Trace, outcome: Outcome, bench: Bench, expectation: Expectation
+    comparison: Comparison, trace: Trace, outcome: Outcome, executor: Executor, expectation: Expectation
 ) -> tuple[Comparison, Outcome, Blame | None]:
     """A program whose words and weights are right may still have put its input in the wrong places."""
     own = own_input(trace, expectation)
@@ -174,7 +179,7 @@ def _on_its_own_input(
     if outcome.status != RIGHT or own.comparison.status == "own_data":
         return comparison, outcome, None
     if own.comparison.differs:
-        outcome = replace(bench.run(trace, replace(expectation, inputs=[own.as_read])), findings=outcome.findings)
+        outcome = replace(executor.run(trace, replace(expectation, inputs=[own.as_read])), findings=outcome.findings)
     cause = Cause("input", "buffer", None, None, (), "With the input packed as its registers read it, it is right.")
     found = Blame([cause], complete=True, same_tiling=comparison.same_tiling) if outcome.is_bad else None
     return comparison, replace(outcome, remark="It ran with its own weights and input."), found

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.execute.reference import reference
+from rkdiff.execute.reference import expected_outputs
 from rkdiff.execute.runner import Output
-from rkdiff.numerics.numbers import STEPS_ALLOWED
+from rkdiff.numerics.tolerance import STEPS_ALLOWED
 from rkdiff.trace import Tensor, Trace
 from rkdiff.workload import operands
-from rkdiff.workload.shape import Shape
+from rkdiff.workload.names import workload_of
 
 Arrays = Sequence[NDArray[Any]]
 CPU_REFERENCE = "the CPU reference"
@@ -33,12 +33,12 @@ class Expectation:
 
 
 def expectation_of(trace: Trace, seed: int = 0, inputs: Arrays = ()) -> Expectation:
-    """Inputs that are not given are seeded noise. Only a convolution with seeded weights has a reference of its own."""
+    """Inputs that are not given are seeded noise. Only a named op with seeded weights has a reference of its own."""
     origin, tensors = trace.origin, trace.tensors_of("input")
     seed = seed if origin.seed is None else origin.seed
     fed = list(inputs) or [operands.noise(tensor.shape, seed, stream) for stream, tensor in enumerate(tensors)]
-    shape = Shape.parse(origin.shape) if origin.shape and origin.seed is not None else None
-    if shape is None or ends_of(trace) != ([shape.input_shape], [shape.output_shape]):
+    workload = workload_of(origin)
+    if workload is None or ends_of(trace) != (workload.input_shapes, workload.output_shapes):
         return Expectation(fed)
     weights = next(iter(trace.tensors_of("weights")), None)
     output = trace.tensors_of("output")[0]
@@ -46,7 +46,7 @@ def expectation_of(trace: Trace, seed: int = 0, inputs: Arrays = ()) -> Expectat
     scales += _rescalings(trace)
     # Each result on the way is rounded by up to half a step of its own.
     steps = sum(scales) / 2 / output.scales[0] if any(output.scales[:1]) else 0
-    expected = reference(shape, seed, fed[0] if inputs else None, tensors[0] if shape.int8 else None, weights, slices)
+    (expected,) = expected_outputs(workload, inputs, tensors, weights, slices)
     return Expectation(fed, [saturated(expected, output)], CPU_REFERENCE, 1 + steps / STEPS_ALLOWED)
 
 

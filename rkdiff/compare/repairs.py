@@ -14,7 +14,6 @@ from rkdiff.compare.streams import Comparison
 from rkdiff.compare.trial import Outcome
 from rkdiff.decode.edit import Edit
 from rkdiff.decode.state import State
-from rkdiff.hardware.words import ATOM_BYTES
 from rkdiff.numerics.patterns import window
 
 _OUTPUT = "DPU_DST_BASE_ADDR.DST_BASE_ADDR"
@@ -64,9 +63,9 @@ def _from_order(good: Side, bad: Side) -> Iterator[Change]:
     if boxes is None or set(bad.regions.outputs) != {tensor.buffer}:
         return
     (_, channels, _, width), (batch, channel, _, row, _, column, _) = tensor.shape, boxes.T
-    per_atom = ATOM_BYTES // np.dtype(tensor.dtype).itemsize
+    per_atom = bad.chip.atom_bytes // np.dtype(tensor.dtype).itemsize
     plane = batch * -(-channels // per_atom) + channel // per_atom
-    wanted = tensor.offset + (plane * tensor.plane_stride + row * width + column) * ATOM_BYTES
+    wanted = tensor.offset + (plane * tensor.plane_stride + row * width + column) * bad.chip.atom_bytes
     yield from _setting(state, _OUTPUT, wanted, boxes, "comes in its turn to")
 
 
@@ -99,9 +98,9 @@ def _from_places(good: Side, bad: Side) -> Iterator[Change]:
     if tensor.layout == "packed":
         start = ((batch * height + top.clip(0)) * tensor.row_pitch + left.clip(0)) * channels * item_bytes
     else:
-        per_atom = ATOM_BYTES // item_bytes
+        per_atom = bad.chip.atom_bytes // item_bytes
         plane = batch * -(-channels // per_atom) + np.where(depthwise, channel // per_atom, 0)
-        start = (plane * tensor.plane_stride + top.clip(0) * width + left.clip(0)) * ATOM_BYTES
+        start = (plane * tensor.plane_stride + top.clip(0) * width + left.clip(0)) * bad.chip.atom_bytes
     taps = state.field("CNA_WEIGHT_SIZE2.WEIGHT_HEIGHT") * state.field("CNA_WEIGHT_SIZE2.WEIGHT_WIDTH")
     per_channel = np.where(depthwise, taps * item_bytes, state.field("CNA_WEIGHT_SIZE1.WEIGHT_BYTES_PER_KERNEL"))
     implied = {

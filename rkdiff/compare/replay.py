@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rkdiff.compare.trial import Bench, Outcome
+from rkdiff.compare.trial import Executor, Outcome
 from rkdiff.decode.family import register_state
-from rkdiff.execute.device import BOARD, CHIP, ExecutionError, UnsupportedModeError
+from rkdiff.execute.device import BOARD, ExecutionError, UnsupportedModeError
 from rkdiff.execute.session import Session
+from rkdiff.hardware.chip import chip_named
 from rkdiff.numerics.numbers import Numbers, check_numbers
 from rkdiff.trace import Trace
 
@@ -28,17 +29,17 @@ def constant_output(trace: Trace) -> str:
 
 def holds_data(trace: Trace) -> bool:
     content = any(buffer.data for buffer in trace.buffers) or any(job.writes for job in trace.jobs)
-    return trace.origin.chip == CHIP and trace.loaded and bool(trace.tasks) and content
+    return chip_named(trace.origin.chip).modelled and trace.loaded and bool(trace.tasks) and content
 
 
-def replay(trace: Trace, bench: Bench) -> Outcome:
-    outcome = bench.admit(trace)
+def replay(trace: Trace, executor: Executor) -> Outcome:
+    outcome = executor.admit(trace)
     if outcome.refused:
         return outcome
     pieces: list[tuple[bytes, bytes]] = []
     dtype = _output_type(trace)
     try:
-        with Session(trace, bench.device) as session:
+        with Session(trace, executor.device) as session:
             for number, job in enumerate(trace.jobs):
                 session.run_job(number)
                 for patch in job.results:
@@ -52,7 +53,7 @@ def replay(trace: Trace, bench: Bench) -> Outcome:
         return replace(outcome, error=error)
     ran = replace(outcome, outputs={}, remark="It ran on its own data, for which there is no reference.")
     # Only a board's word counts, on either side: the software NPU agreeing with itself would say nothing.
-    if not pieces or not trace.origin.device or BOARD not in (trace.origin.device, bench.name):
+    if not pieces or not trace.origin.device or BOARD not in (trace.origin.device, executor.name):
         return ran
     seen_values, recorded = (
         np.frombuffer(b"".join(side), dtype).astype(np.float32) for side in zip(*pieces, strict=True)

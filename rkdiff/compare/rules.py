@@ -7,15 +7,17 @@ from dataclasses import replace
 
 from rkdiff.compare.results import Difference
 from rkdiff.errors import RkdiffError
-from rkdiff.execute.device import CHIP
+from rkdiff.hardware.chip import chip_named
 from rkdiff.trace import Trace
-from rkdiff.workload.shape import Shape
+from rkdiff.workload.names import parse_name
 
 
 def with_rules(differences: list[Difference], traces: Sequence[Trace]) -> list[Difference]:
     """Beside each difference, the generator's reason for the value on a side whose shape it knows."""
     known = [
-        index for index, trace in enumerate(traces) if trace.origin.shape and trace.origin.chip == CHIP and trace.jobs
+        index
+        for index, trace in enumerate(traces)
+        if trace.origin.shape and chip_named(trace.origin.chip).modelled and trace.jobs
     ]
     known.sort(key=lambda index: traces[index].origin.kind != "open")
     return [
@@ -29,7 +31,7 @@ def _rule(difference: Difference, side: int, trace: Trace) -> str:
 
     value, task = (difference.a, difference.b)[side], difference.variants[0].pairs[0][side]
     try:
-        given = reasons(Shape.parse(trace.origin.shape), difference.field, trace.jobs[0].cores, trace.origin.seed or 0)
+        given = reasons(parse_name(trace.origin.shape), difference.field, trace.jobs[0].cores, trace.origin.seed or 0)
     except RkdiffError:
         # The field is not one of the shipped schema's, or the shape is beyond the generator.
         return ""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from rkdiff.compare.expectation import Expectation
 from rkdiff.compare.replay import holds_data, replay
-from rkdiff.compare.trial import NOT_RUN, Bench, Outcome, why_not_executable
+from rkdiff.compare.trial import NOT_RUN, Executor, Outcome, why_not_executable
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.trace import Trace
@@ -32,16 +32,18 @@ class Run:
         return f"{self.source} (round {self.round})" if rounds > 1 else self.source
 
 
-def run_in_order(work: Sequence[tuple[Trace, Expectation | None]], bench: Bench, rounds: int = 1) -> Iterator[Run]:
+def run_in_order(
+    work: Sequence[tuple[Trace, Expectation | None]], executor: Executor, rounds: int = 1
+) -> Iterator[Run]:
     """A trace without an expectation is replayed on its own data. Only the last run keeps its outputs."""
     for trace, expectation in work:
         if expectation is None and not holds_data(trace):
             hint = "; `rkdiff diff` or `rkdiff blame` runs a dump on another source's data" * trace.loaded
             raise RkdiffError(f"{trace.origin.label}: it cannot be executed: {why_not_executable(trace)}{hint}")
-    bench = replace(bench, device=bench.device or SoftwareNpu())
+    executor = replace(executor, device=executor.device or SoftwareNpu())
     for number in range(1, rounds + 1):
         for index, (trace, expectation) in enumerate(work, 1):
-            outcome = bench.run(trace, expectation) if expectation else replay(trace, bench)
+            outcome = executor.run(trace, expectation) if expectation else replay(trace, executor)
             if outcome.status == NOT_RUN and not outcome.refused:
                 raise RkdiffError(f"{trace.origin.label}: {outcome.remark}")
             content = b"".join(output.raw.tobytes() for output in (outcome.outputs or {}).values())

@@ -21,7 +21,8 @@ class Side:
         self.trace = trace
         self.tasks = trace.tasks
         self.family = family_of(trace.origin.chip)
-        self.is_rockchip = chip_named(trace.origin.chip).family == "rockchip"
+        self.chip = chip_named(trace.origin.chip)
+        self.is_rockchip = self.chip.family == "rockchip"
         self.is_assembled = False
         """Its regions are inferred from the order of its tasks, not read from their addresses."""
         self.own_state = register_state(trace)

@@ -17,7 +17,6 @@ from rkdiff.compare.side import Side
 from rkdiff.decode.family import register_state
 from rkdiff.decode.state import State
 from rkdiff.errors import RkdiffError
-from rkdiff.execute.device import CHIP
 from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.schema import Schema
 from rkdiff.trace import Trace
@@ -96,7 +95,7 @@ def _in_the_form_of(trace: Trace, other: Trace) -> Trace:
     """A compiled stream as it would be submitted, when it is to be compared with one that was."""
     if trace.loaded or not other.loaded or not any(tensor.layout == "packed" for tensor in trace.tensors):
         return trace
-    if trace.origin.chip != CHIP:
+    if not chip_named(trace.origin.chip).modelled:
         return trace
     from rkdiff.execute.loader import loaded_trace
 

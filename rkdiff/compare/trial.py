@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from rkdiff.compare.expectation import FIRST_RESULT, Expectation
 from rkdiff.compare.side import Side
-from rkdiff.execute.device import BOARD, CHIP, SOFTWARE, Device, ExecutionError, UnsupportedModeError
+from rkdiff.execute.device import BOARD, SOFTWARE, Device, ExecutionError, UnsupportedModeError
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.runner import Output, attempt_trace
+from rkdiff.hardware.chip import MODELLED_CHIPS, chip_named
 from rkdiff.linter import Finding, lint
 from rkdiff.numerics.numbers import Numbers, check_numbers
 from rkdiff.trace import Trace
@@ -63,7 +64,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Bench:
+class Executor:
     """Where streams run. Without a device, each gets a software NPU that has run nothing else."""
 
     device: Device | None = None
@@ -102,14 +103,17 @@ class Bench:
         return replace(outcome, outputs=outputs, numbers=numbers, output=name)
 
 
+Bench = Executor
+
+
 def lint_only(trace: Trace, reason: str) -> Outcome:
-    return Outcome(findings=lint(loaded_trace(trace)) if trace.origin.chip == CHIP else [], remark=reason)
+    return Outcome(findings=lint(loaded_trace(trace)), remark=reason)
 
 
 def why_not_executable(trace: Trace) -> str:
     """Empty if the trace has all that it takes to feed it an input and read its result."""
-    if trace.origin.chip != CHIP:
-        return f"rkdiff executes only {CHIP} streams"
+    if not chip_named(trace.origin.chip).modelled:
+        return f"rkdiff executes only {MODELLED_CHIPS} streams"
     if not trace.tasks:
         return "it has no tasks for the NPU"
     if not trace.tensors_of("input") or not trace.tensors_of("output"):

@@ -12,9 +12,11 @@ import numpy as np
 from rkdiff.decode.family import register_state
 from rkdiff.decode.state import State
 from rkdiff.hardware import words as word_format
+from rkdiff.hardware.chip import Chip, chip_named
 from rkdiff.hardware.schema import Field, Register, Schema
-from rkdiff.hardware.words import CLOSING_WORDS, TASK_ALIGNMENT, WORD, WORD_BYTES, words_of
+from rkdiff.hardware.words import CLOSING_WORDS, WORD, WORD_BYTES, words_of
 from rkdiff.trace import Job, Relocation, Task, Trace
+from rkdiff.util.integers import round_up
 
 _LINK, _LINK_LENGTH = "PC_BASE_ADDRESS.PC_SOURCE_ADDR", "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT"
 
@@ -45,7 +47,8 @@ def with_edits(trace: Trace, edits: Iterable[Edit], state: State | None = None) 
             writes[task].append((register, value, state.buffer_of(name, task)))
 
     tasks = iter([_with_writes(task, writes.get(number, []), state.schema) for number, task in enumerate(trace.tasks)])
-    jobs = tuple(_relinked(job, [next(tasks) for _ in job.tasks], state.schema) for job in trace.jobs)
+    chip = chip_named(trace.origin.chip)
+    jobs = tuple(_relinked(job, [next(tasks) for _ in job.tasks], state.schema, chip) for job in trace.jobs)
     return replace(trace, jobs=jobs)
 
 
@@ -65,21 +68,21 @@ def _with_writes(task: Task, writes: list[tuple[Register, int, str | None]], sch
     return replace(task, commands=words.tobytes(), relocations=tuple(relocations))
 
 
-def _relinked(job: Job, tasks: list[Task], schema: Schema) -> Job:
+def _relinked(job: Job, tasks: list[Task], schema: Schema, chip: Chip) -> Job:
     """Lays the tasks out again if one grew, moving each link by as much as its target moved."""
     if all(len(new.commands) == len(old.commands) for new, old in zip(tasks, job.tasks, strict=True)):
         return replace(job, tasks=tuple(tasks))
     placed, offset = [], min(task.offset for task in tasks)
     for task in tasks:
         placed.append(replace(task, offset=offset))
-        offset += -(-len(task.commands) // TASK_ALIGNMENT) * TASK_ALIGNMENT
+        offset += round_up(len(task.commands), chip.task_alignment)
     link, length = schema.field(_LINK), schema.field(_LINK_LENGTH)
     for index, (old, new) in enumerate(zip(job.tasks[1:], placed[1:], strict=True)):
         words = words_of(placed[index].commands).copy()
         closing = words[-CLOSING_WORDS:]
         links, lengths = (closing["offset"] == schema.register(field.register).offset for field in (link, length))
         if new.core == placed[index].core and links.any():
-            amounts = [word_format.link_amount(len(task.commands) // WORD_BYTES) for task in (old, new)]
+            amounts = [chip.link_amount(len(task.commands) // WORD_BYTES) for task in (old, new)]
             for places, growth in ((links, new.offset - old.offset), (lengths, amounts[1] - amounts[0])):
                 closing["value"][places] = closing["value"][places].astype(np.int64) + growth
             placed[index] = replace(placed[index], commands=words.tobytes())

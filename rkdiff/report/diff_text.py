@@ -61,7 +61,7 @@ def print_diff(diff: Diff) -> None:
         or any(cause.kind != "field" for cause in diff.blame.causes)
     ):
         out.print()
-        print_blame(out, diff.blame)
+        print_blame(out, diff.blame, diff.traces[0].origin.chip)
 
 
 def print_progress(before: Diff, after: Diff) -> None:

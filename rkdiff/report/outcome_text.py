@@ -47,12 +47,12 @@ def print_heat(out: Console, numbers: Numbers) -> None:
         out.print("  " + "".join("X" if excess > 1 else "." for excess in band.max(axis=0)))
 
 
-def print_blame(out: Console, blame: Blame) -> None:
+def print_blame(out: Console, blame: Blame, chip: str) -> None:
     for cause in blame.causes:
         values = (
             ""
             if cause.good is None and cause.bad is None
-            else " instead of ".join(_value(cause.field, value) for value in (cause.bad, cause.good))
+            else " instead of ".join(_value(chip, cause.field, value) for value in (cause.bad, cause.good))
         )
         where = " in ".join(filter(None, (values, numbered("task", cause.tasks) if cause.tasks else "")))
         label = "Suspect (from lint, not confirmed by a run):" if cause.kind == "lint" else "Cause:"
@@ -71,5 +71,5 @@ def print_blame(out: Console, blame: Blame) -> None:
         print_paragraph(out, kept)
 
 
-def _value(name: str, stored: int | None) -> str:
-    return "nothing" if stored is None else value_text(schema_of().fields.get(name), stored)
+def _value(chip: str, name: str, stored: int | None) -> str:
+    return "nothing" if stored is None else value_text(schema_of(chip).fields.get(name), stored)

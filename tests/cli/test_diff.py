@@ -55,7 +55,8 @@ def test_mesas_schema_gives_the_same_diff(rkdiff, shared):
     assert (ours, len(ours) > 10) == (mesas, True)
 
 
-def test_two_networks_align_by_op(rkdiff, vendor, shared):
+def test_two_networks_align_by_op(rkdiff, vendor, toolkit, shared):
+    toolkit("2.3.0")
     model = shared / "models/transpose_by_version.onnx"
     result = json.loads(rkdiff("diff", f"vendor@2.3.0:{model}", model, "--json", "--no-run").out)
     convolution, transpose = result["ops"]

@@ -5,7 +5,7 @@ import pytest
 
 from rkdiff.compare.diff import blame_traces, diff_traces
 from rkdiff.compare.results import BREAKS, NO_EFFECT, RISKY
-from rkdiff.compare.trial import Bench
+from rkdiff.compare.trial import Executor
 from rkdiff.emit.generate import generate
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.software import SoftwareNpu
@@ -24,8 +24,8 @@ def with_noise(trace):
     return changed(changed(trace, GRAINS, 3), UNUSED, 77)
 
 
-def found(good, bad, bench=None):
-    diff = blame_traces(good, bad, bench or Bench())
+def found(good, bad, executor=None):
+    diff = blame_traces(good, bad, executor or Executor())
     return diff.outcomes[1].numbers.pattern, sorted(cause.field for cause in diff.blame.causes)
 
 
@@ -105,7 +105,7 @@ def test_no_mixture_with_a_lint_error_reaches_a_guarded_device(monkeypatch):
 
     monkeypatch.setattr(trial, "attempt_trace", recording)
     good = stream("c16_h9_w9_oc48_k3")
-    diff = blame_traces(good, with_noise(changed(good, SURF_ADD, 156)), Bench(device, guarded=True))
+    diff = blame_traces(good, with_noise(changed(good, SURF_ADD, 156)), Executor(device, guarded=True))
     assert ([cause.field for cause in diff.blame.causes], diff.blame.refused > 0) == ([SURF_ADD], True)
     assert len(submitted) > 1
     assert not any(finding.is_error for trace in submitted for finding in lint(loaded_trace(trace)))
