@@ -79,7 +79,24 @@ def decimal_list(words):
     return json.dumps(words.tolist())
 
 
-TEXT_FORMS = [gdb_log, lsb_listing, memory_view, hex_lines, numbered_lines, c_array, python_list, decimal_list]
+def labelled_writes(words):
+    return "".join(
+        f"rknpu cap: [{i:3}] tgt={target:04x}(CNA  ) reg={offset:04x} val={value:08x}\n"
+        for i, (offset, value, target) in enumerate(words.view(WORD).tolist())
+    )
+
+
+TEXT_FORMS = [
+    gdb_log,
+    labelled_writes,
+    lsb_listing,
+    memory_view,
+    hex_lines,
+    numbered_lines,
+    c_array,
+    python_list,
+    decimal_list,
+]
 FORMS = [raw, regdump, *TEXT_FORMS]
 
 

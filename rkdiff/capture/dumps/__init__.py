@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from types import ModuleType
 
-from rkdiff.capture.dumps import emit_listing, gdb_log, hex_list, memory_view, raw_words
+from rkdiff.capture.dumps import emit_listing, gdb_log, hex_list, memory_view, raw_words, write_list
 from rkdiff.capture.dumps.assemble import assemble
 from rkdiff.capture.dumps.dump import rockchip
 from rkdiff.errors import RkdiffError
@@ -13,7 +13,7 @@ from rkdiff.trace import Trace
 from rkdiff.util import limits
 from rkdiff.util.text import clean_text
 
-TEXT_FORMATS: tuple[ModuleType, ...] = (gdb_log, emit_listing, memory_view, hex_list)
+TEXT_FORMATS: tuple[ModuleType, ...] = (gdb_log, emit_listing, write_list, memory_view, hex_list)
 """Tried in order. Each has `recognises(text) -> bool` and `parse(text, schema) -> Dump`."""
 _HEAD_BYTES = 256 * 1024
 _MOST_BINARY = 0.1

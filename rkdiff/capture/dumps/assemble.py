@@ -27,7 +27,9 @@ def assemble(dump: Dump, chip: str) -> Trace:
         notes.append(f"Left out, as part of no task: {counted(strays, 'word')}.")
     if dump.omits_zeros:
         notes.append("The dump leaves out words that write a zero.")
-    if found[-1].words["target"][-1] != START_TARGET:
+    if len(found) > 1 and not (dump.words["target"] == START_TARGET).any():
+        notes.append("No task has a start word: the dump seems to leave out the closing words.")
+    elif found[-1].words["target"][-1] != START_TARGET:
         notes.append("The last task has no start word; the dump may be cut short.")
     toolkit, runtime, driver = (dump.versions.get(name, "") for name in ("toolkit", "runtime", "driver"))
     origin = Origin(chip, "dump", toolkit=toolkit, runtime=runtime, driver=driver, details={"format": dump.format})

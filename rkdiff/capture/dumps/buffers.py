@@ -11,21 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rkdiff.capture.dumps.tasks import writes_to
-from rkdiff.decode.accesses import accesses
 from rkdiff.decode.family import register_state
 from rkdiff.decode.rockchip import CONTROL_BLOCK
-from rkdiff.decode.task_fields import TaskFields
+from rkdiff.decode.view import TraceView, footprints
 from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import WORD_BYTES, Words, words_of
 from rkdiff.trace import Buffer, Relocation, Trace
 
-_ROLES = {
-    "CNA_FEATURE_DATA_ADDR": "input", "CNA_DCOMP_ADDR0": "weights", "DPU_DST_BASE_ADDR": "output",
-    "DPU_RDMA_RDMA_BS_BASE_ADDR": "bias", "DPU_RDMA_RDMA_BN_BASE_ADDR": "constant", "PPU_DST_BASE_ADDR": "output",
-    "DPU_RDMA_RDMA_SRC_BASE_ADDR": "input", "DPU_RDMA_RDMA_EW_BASE_ADDR": "input",
-    "PPU_RDMA_RDMA_SRC_BASE_ADDR": "input",
-}  # fmt: skip
 _SAME_TENSOR = {"DPU_RDMA_RDMA_EW_BASE_ADDR": "DPU_RDMA_RDMA_SRC_BASE_ADDR"}
 """In an addition to a convolution, both registers point into the added tensor."""
 
@@ -36,10 +29,7 @@ class _Use(NamedTuple):
     kind: str
     """The register, or the one that it shares a tensor with."""
     address: int
-
-    @property
-    def role(self) -> str:
-        return _ROLES.get(self.kind, "unknown")
+    role: str
 
 
 def with_buffers(trace: Trace, allocations: Mapping[int, int]) -> Trace:
@@ -81,9 +71,9 @@ def _uses(trace: Trace, words: Words, firsts: list[int]) -> Iterator[_Use]:
     schema, state = schema_of(trace.origin.chip), register_state(trace)
     used, shared = {}, np.zeros(len(state), bool)
     if chip_named(trace.origin.chip).modelled:
-        fields = TaskFields(trace, state)
-        used = {access.field.partition(".")[0]: access.used for access in accesses(fields)}
-        shared = fields.convolves
+        view = TraceView(trace, state)
+        used = {footprint.field.partition(".")[0]: footprint.used for footprint in footprints(view)}
+        shared = view.convolves
     for register in state.registers:
         if register.block != CONTROL_BLOCK and register.address_mask:
             rows = np.flatnonzero(writes_to(words, schema, register.name))
@@ -94,7 +84,7 @@ def _uses(trace: Trace, words: Words, firsts: list[int]) -> Iterator[_Use]:
                 *(column[real].tolist() for column in (rows, owners, addresses)), strict=True
             ):
                 kind = _SAME_TENSOR.get(register.name, register.name) if shared[task] else register.name
-                yield _Use(row, task, kind, address)
+                yield _Use(row, task, kind, address, schema.roles.get(kind, "unknown"))
 
 
 def _bases(uses: list[_Use], trace: Trace) -> list[int]:

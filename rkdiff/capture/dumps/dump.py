@@ -14,7 +14,9 @@ from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import DEFAULT_CHIP, chip_named
 from rkdiff.hardware.words import WORD, WORD_BYTES, Words
 
-_COMMENT = re.compile(r"/\*(?:(?!/\*).)*?\*/|(?://|#(?!\d+:?[ \t]+0x))[^\n]*", re.DOTALL | re.IGNORECASE)
+_COMMENT = re.compile(
+    r"/\*(?:(?!/\*).)*?\*/|(?://|#(?!\d+:?[ \t]+(?:0x|tgt|reg)| ?[|,;]))[^\n]*", re.DOTALL | re.IGNORECASE
+)
 
 
 class LoggedDescriptor(NamedTuple):
@@ -35,6 +37,8 @@ class Dump:
     """Words that write a zero are left out."""
     omits_closing: bool = False
     """Some of a task's closing words may be left out."""
+    task_starts: tuple[int, ...] = ()
+    """The words at which a task begins although no closing words come before."""
     descriptors: Mapping[int, LoggedDescriptor] = field(default_factory=dict)
     """By the device address of their words."""
     allocations: Mapping[int, int] = field(default_factory=dict)
@@ -62,5 +66,5 @@ def positions_from(digits: Iterable[str]) -> NDArray[np.int64]:
 
 
 def without_comments(text: str) -> str:
-    """Blanks C and Python comments, but not `#3 0x...`, which numbers a word. Line numbers stay."""
+    """Blanks C and Python comments, but not a `#` that numbers a word or heads a column. Line numbers stay."""
     return _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n") or " ", text)

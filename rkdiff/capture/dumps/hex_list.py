@@ -12,7 +12,7 @@ _ZERO = r"0x0{1,13}|0(?=[ul]{0,3}[ \t]*(?:,|$))"
 # A number before a colon, alone in brackets, or called an address is the place of a word and not a word.
 _PLACE = r"\[\w+\]|addr(?:ess)?\s?[=:]\s?\w+"
 _END = r"[ul]{0,3}\b(?![.:])"
-_LONG_WORD = re.compile(rf"\b(?:{_LONG}){_END}", re.IGNORECASE)
+LONG_WORD = re.compile(rf"\b(?:{_LONG}){_END}", re.IGNORECASE)
 _WORD = re.compile(
     rf"{_PLACE}|(?<![\w.+])(?:{_LONG}){_END}|(?:^|(?<=[,\[{{(]))[ \t]{{0,32}}(?P<zero>{_ZERO}){_END}",
     re.IGNORECASE | re.MULTILINE,
@@ -20,7 +20,7 @@ _WORD = re.compile(
 
 
 def recognises(text: str) -> bool:
-    return _LONG_WORD.search(text) is not None
+    return LONG_WORD.search(text) is not None
 
 
 def parse(text: str, schema: Schema) -> Dump:

@@ -22,8 +22,8 @@ from rkdiff.hardware.words import (
 )
 from rkdiff.util import limits
 
-LINK, LENGTH = "PC_BASE_ADDRESS", "PC_REGISTER_AMOUNTS"
-_BLOCK_BYTES = 0x1000
+LINK, LENGTH, START = "PC_BASE_ADDRESS", "PC_REGISTER_AMOUNTS", "PC_OPERATION_ENABLE"
+BLOCK_BYTES = 0x1000
 _NOISE_RUN = 3
 """So many words without a known target are other memory; fewer are mistakes in a task, and stay."""
 _LEAST_UNCLOSED = 3
@@ -40,10 +40,10 @@ def register_writes(words: Words, schema: Schema) -> NDArray[np.bool_]:
     result = np.zeros(len(words), bool)
     for block, target in schema.enums["target"].items():
         if block != CONTROL_BLOCK:
-            pages = list({register.offset // _BLOCK_BYTES for register in schema.registers if register.block == block})
+            pages = list({register.offset // BLOCK_BYTES for register in schema.registers if register.block == block})
             rows = np.flatnonzero(words["target"] == target | WRITE_FLAG)
             offsets = words["offset"][rows]
-            result[rows] = np.isin(offsets // _BLOCK_BYTES, pages) & (offsets % 4 == 0)
+            result[rows] = np.isin(offsets // BLOCK_BYTES, pages) & (offsets % 4 == 0)
     return result
 
 
@@ -68,7 +68,7 @@ def find_tasks(dump: Dump, schema: Schema) -> tuple[list[FoundTask], int]:
     filled = words.view("<u8") != 0
     writes = np.flatnonzero(register_writes(words, schema))
     closes = _closes(words, schema)
-    ends = np.union1d(np.flatnonzero(closes | _before_gap(dump, positions)) + 1, [len(words)])
+    ends = np.union1d(np.flatnonzero(closes | _before_gap(dump, positions)) + 1, [*dump.task_starts, len(words)])
     floors = np.maximum(np.append(0, ends[:-1]), _noise_ends(words, filled, writes, ends, schema))
     firsts, lasts = np.searchsorted(writes, floors), np.searchsorted(writes, ends)
     closed = np.append(False, closes)[ends]
@@ -87,7 +87,7 @@ def find_tasks(dump: Dump, schema: Schema) -> tuple[list[FoundTask], int]:
 
 def _closes(words: Words, schema: Schema) -> NDArray[np.bool_]:
     """The start words; in a task that lacks one, the last closing word that it has."""
-    starts = (words["target"] == START_TARGET) & (words["offset"] == schema.register("PC_OPERATION_ENABLE").offset)
+    starts = (words["target"] == START_TARGET) & (words["offset"] == schema.register(START).offset)
     tail = writes_to(words, schema, LENGTH) | ((words["target"] == MARKER_TARGET) & (words["offset"] == 0))
     later = np.append(tail | starts, np.zeros(2, bool))
     return np.asarray(starts | (tail & ~later[1:-1] & ~later[2:]))
