@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
-from rkdiff.capture.dumps import emit_listing, hex_list
+from rkdiff.capture.dumps import emit_listing, hex_list, write_list
 from rkdiff.capture.dumps.dump import rockchip, words_from
 from rkdiff.capture.dumps.tasks import is_command
 from rkdiff.cli.options import Chip, Cores, Json, Scales, SchemaFile, Seed
 from rkdiff.decode.family import family_of
 from rkdiff.decode.lookup import fields_named, find_fields, find_registers, unknown_name
 from rkdiff.errors import RkdiffError
-from rkdiff.hardware.chip import DEFAULT_CHIP
+from rkdiff.hardware.chip import DEFAULT_CHIP, MODELLED_CHIPS, chip_named
 from rkdiff.hardware.rules_ng import read_schema
 from rkdiff.hardware.schema import Schema
 from rkdiff.hardware.shipped_schemas import schema_of
@@ -28,7 +28,7 @@ from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
 from rkdiff.util.phrases import numbered
 from rkdiff.util.text import clean_text
-from rkdiff.workload.shape import Shape
+from rkdiff.workload.names import Name, parse_name
 
 _WORD = re.compile(r"(?:0x)?([0-9a-f]{9,16}|0+)(?:u?ll?)?,?", re.IGNORECASE)
 _FILE_LIKE = re.compile(r"\S*/\S*|\S+\.(?:log|txt|out|err)")
@@ -61,10 +61,14 @@ def command(
     """
     chip, typed = chip or DEFAULT_CHIP.name, subject.strip()
     is_file = subject == "-" or os.path.exists(subject) or bool(_FILE_LIKE.fullmatch(subject))
-    words = b"" if is_file else _words(typed)
+    words = (
+        b""
+        if is_file
+        else _words(typed, schema_of(chip if chip_named(chip).family == DEFAULT_CHIP.family else DEFAULT_CHIP.name))
+    )
     is_log = is_file or (not words and len(typed.split()) > 1)
-    if shape and (is_log or words or chip != DEFAULT_CHIP.name):
-        raise RkdiffError(f"--shape goes with the name of a field or register of the {DEFAULT_CHIP.name}")
+    if shape and (is_log or words or not chip_named(chip).modelled):
+        raise RkdiffError(f"--shape goes with the name of a field or register of the {MODELLED_CHIPS}")
     if model and not is_log:
         raise RkdiffError("--model goes with a log")
     if is_log:
@@ -73,20 +77,24 @@ def command(
     if words:
         _explain_words(words, rockchip(chip), database, as_json)
     else:
-        parsed = Shape.parse(shape) if shape else None
-        _explain_name(typed, database, parsed, _reasons(parsed, typed, cores, seed, scales) if parsed else [], as_json)
+        parsed = parse_name(shape) if shape else None
+        _explain_name(
+            typed, database, parsed, _reasons(parsed, typed, chip, cores, seed, scales) if parsed else [], as_json
+        )
 
 
-def _words(typed: str) -> bytes:
+def _words(typed: str, schema: Schema) -> bytes:
     """The Rockchip command words in what was typed; none where it is a name or a message."""
     if alone := _WORD.fullmatch(typed):
         numbers = [int(alone[1], 16)]
     elif emit_listing.recognises(typed) and not hex_list.recognises(typed):
-        return emit_listing.statement_words(typed, schema_of(DEFAULT_CHIP.name)).tobytes()
+        return emit_listing.statement_words(typed, schema).tobytes()
+    elif write_list.is_one_write(typed):
+        return write_list.parse(typed, schema).words.tobytes()
     else:
         # Messages hold long numbers too, so beside other text only a word with a known target counts.
         numbers = hex_list.numbers_in(typed)
-        numbers = [n for n, real in zip(numbers, is_command(words_from(numbers), schema_of()), strict=True) if real]
+        numbers = [n for n, real in zip(numbers, is_command(words_from(numbers), schema), strict=True) if real]
     return words_from(numbers).tobytes()
 
 
@@ -99,9 +107,7 @@ def _explain_words(words: bytes, chip: str, schema: Schema, as_json: bool) -> No
         meanings.print_command(word)
 
 
-def _explain_name(
-    typed: str, schema: Schema, shape: Shape | None, reasons: list[dict[str, Any]], as_json: bool
-) -> None:
+def _explain_name(typed: str, schema: Schema, shape: Name | None, reasons: list[dict[str, Any]], as_json: bool) -> None:
     registers = find_registers(schema.registers, typed)
     named_whole = {register.name for register in registers}
     fields = [field for field in find_fields(schema.registers, typed) if field.register not in named_whole]
@@ -124,16 +130,18 @@ def _explain_name(
         _print_reasons(shape, reasons)
 
 
-def _reasons(shape: Shape, typed: str, cores: int | None, seed: int, scales: Path | None) -> list[dict[str, Any]]:
+def _reasons(
+    shape: Name, typed: str, chip: str, cores: int | None, seed: int, scales: Path | None
+) -> list[dict[str, Any]]:
     from rkdiff.emit.reasons import reasons
     from rkdiff.layout.quantise import read_scales
 
-    fields = fields_named(schema_of().registers, typed)
+    fields = fields_named(schema_of(chip).registers, typed)
     given = read_scales(scales) if scales else None
     return [reason._asdict() for field in fields for reason in reasons(shape, field.full_name, cores or 1, seed, given)]
 
 
-def _print_reasons(shape: Shape, reasons: list[dict[str, Any]]) -> None:
+def _print_reasons(shape: Name, reasons: list[dict[str, Any]]) -> None:
     out = console()
     out.print()
     print_paragraph(out, f"In open:{shape}{':' if reasons else ', no task sets it.'}")

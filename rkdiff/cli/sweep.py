@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ from typing import Annotated
 import typer
 
 from rkdiff.cli import options
-from rkdiff.decode.lookup import fields_named
+from rkdiff.decode.lookup import bits_named
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import DEFAULT_CHIP
 from rkdiff.hardware.shipped_schemas import schema_of
@@ -23,7 +22,7 @@ from rkdiff.sweep.rows import Row, SweepPlan
 from rkdiff.sweep.shape_list import read_shapes
 from rkdiff.util.files import write_atomically
 from rkdiff.workload import random_shapes
-from rkdiff.workload.shape import Shape, looks_like_shape
+from rkdiff.workload.names import Name, looks_like_name, parse_name
 
 SETTINGS = {"cls": options.WithProgram}
 
@@ -55,7 +54,8 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Fail only on what is worse than in this result.")
     ] = None,
     fields: Annotated[
-        list[str] | None, typer.Option("--field", metavar="FIELD", help="Export this for every task.")
+        list[str] | None,
+        typer.Option("--field", metavar="FIELD", help="Export this for every task: a name, 0x1098 or 0x1098[15:0]."),
     ] = None,
     export: Annotated[
         Path | None,
@@ -91,7 +91,7 @@ def command(
         raise RkdiffError("--field and --export go together")
     shapes = _shapes(shapes_file, count, population, seed, int8)
     schema = schema_of(chip or DEFAULT_CHIP.name)
-    exported = tuple(field.full_name for name in fields or () for field in fields_named(schema.registers, name))
+    exported = tuple(bits for name in fields or () for bits in bits_named(schema.registers, name))
     plan = SweepPlan(
         SourceOptions(seed, cores, chip), tuple(toolkits or ()), tuple(context.obj), virtual, timeout, run, exported
     )
@@ -120,17 +120,21 @@ def command(
         raise typer.Exit(1)
 
 
-def _shapes(path: Path | None, count: int, population: Population, seed: int, int8: bool) -> dict[Shape, str]:
+def _shapes(path: Path | None, count: int, population: Population, seed: int, int8: bool) -> dict[Name, str]:
     if path is None and not count:
         raise RkdiffError("give a file of shapes, or --random N")
-    if path and not path.exists() and looks_like_shape(str(path)):
+    if path and not path.exists() and looks_like_name(str(path)):
         raise RkdiffError(f"{path}: a sweep takes a file of shapes; for one shape, use `rkdiff diff`")
     draw = random_shapes.network_layers if population is Population.NETWORK else random_shapes.log_uniform
-    shapes = {**(read_shapes(path) if path else {}), **{shape: str(shape) for shape in draw(count, seed)}}
-    return {made: str(made) for shape in shapes for made in [replace(shape, int8=True)]} if int8 else shapes
+    shapes = read_shapes(path, tell) if path else {}
+    shapes |= {shape: str(shape) for shape in draw(count, seed)}
+    if not int8:
+        return shapes
+    names = (str(shape) if shape.int8 else f"{shape}_int8" for shape in shapes)
+    return {parse_name(name): name for name in names}
 
 
-def _sweep(shapes: dict[Shape, str], plan: SweepPlan, journal: Journal, jobs: int) -> list[Row]:
+def _sweep(shapes: dict[Name, str], plan: SweepPlan, journal: Journal, jobs: int) -> list[Row]:
     from rkdiff.sweep.workers import rows_of
 
     rows = journal.finished()

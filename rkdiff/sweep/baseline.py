@@ -17,7 +17,7 @@ from rkdiff.util import limits
 from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
 from rkdiff.util.text import clean_text
-from rkdiff.workload.shape import Shape
+from rkdiff.workload.names import parse_name
 
 _ORDER = IDENTICAL, DIFFERENT, ERROR
 _EXPECTED = "a baseline is what `rkdiff sweep` wrote with --json or --csv"
@@ -46,7 +46,7 @@ def parse_baseline(content: bytes) -> dict[str, BaselineRow]:
     text = re.sub(r"(?m)^[ \t]*(?:#|//).*", "", clean_text(content))
     try:
         rows = json.loads(text)["rows"] if text.lstrip().startswith("{") else _csv_rows(text)
-        found = {str(Shape.parse(row["shape"])): _earlier(row) for row in rows if row["shape"]}
+        found = {str(parse_name(row["shape"])): _earlier(row) for row in rows if row["shape"]}
     except json.JSONDecodeError as error:
         raise RkdiffError(f"this is not JSON: {error}") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, csv.Error):

@@ -11,13 +11,13 @@ from rkdiff.capture.vendor.cache import key_of
 from rkdiff.errors import RkdiffError
 from rkdiff.sweep.rows import ERROR, Row, SweepPlan
 from rkdiff.util import paths
-from rkdiff.workload.shape import Shape
+from rkdiff.workload.names import Name
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 class Journal:
-    def __init__(self, shapes: Iterable[Shape], plan: SweepPlan) -> None:
+    def __init__(self, shapes: Iterable[Name], plan: SweepPlan) -> None:
         """Rows are taken up again only if the shapes, the plan and the code on both sides are all unchanged."""
         files = [*_PACKAGE.rglob("*.py"), *filter(None, [plan.options.scales])]
         if plan.program:

@@ -10,10 +10,10 @@ from rkdiff.capture.vendor.environment import DEFAULT_VERSION, python_of
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import DEFAULT_CHIP, MODELLED_CHIPS, chip_named
 from rkdiff.sweep.rows import SweepPlan
-from rkdiff.workload.shape import Shape
+from rkdiff.workload.names import Name
 
 
-def check_plan(plan: SweepPlan, shapes: Collection[Shape]) -> None:
+def check_plan(plan: SweepPlan, shapes: Collection[Name]) -> None:
     if len(plan.toolkits) + bool(plan.program) > 2:
         raise RkdiffError("a sweep has two sides: give --vendor at most twice, or once with a command")
     if not plan.program and (plan.virtual or plan.timeout is not None):

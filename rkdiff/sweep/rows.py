@@ -7,11 +7,13 @@ from typing import Any
 
 from rkdiff.compare.side import Side
 from rkdiff.compare.streams import compare_streams
+from rkdiff.decode.lookup import RegisterBits
 from rkdiff.errors import RkdiffError
 from rkdiff.sources import SourceOptions, open_source
 from rkdiff.trace import Trace
+from rkdiff.workload.named_op import NamedOp
+from rkdiff.workload.names import Name
 from rkdiff.workload.random_shapes import family
-from rkdiff.workload.shape import Shape
 
 Row = dict[str, Any]
 IDENTICAL, DIFFERENT, ERROR = "identical", "different", "error"
@@ -36,19 +38,21 @@ class SweepPlan:
     virtual: str | None = None
     timeout: float | None = None
     run: bool = False
-    fields: tuple[str, ...] = ()
-    """To export for every task."""
+    fields: tuple[RegisterBits, ...] = ()
+    """What to export for every task."""
 
     def sources(self, name: str) -> tuple[str, str]:
         vendors = [f"vendor@{version}:{name}" for version in self.toolkits] or [f"vendor:{name}"]
         return vendors[0], vendors[1] if len(vendors) > 1 else f"open:{name}"
 
 
-def parameters(shape: Shape) -> Row:
+def parameters(named: Name) -> Row:
+    """The sizes of a convolution. Those of another op are given as for the convolution that has its tensors."""
+    shape = named.shape if isinstance(named, NamedOp) else named
     return {**{name: getattr(shape, name) for name in _PARAMETERS}, **dict(zip(_PADS, shape.pads, strict=True))}
 
 
-def failed_row(shape: Shape, message: str) -> Row:
+def failed_row(shape: Name, message: str) -> Row:
     blank = dict.fromkeys(("match_percent", "tasks_a", "tasks_b", "result_a", "result_b", "lint_errors"))
     facts: Row = {
         "shape": str(shape),
@@ -61,7 +65,7 @@ def failed_row(shape: Shape, message: str) -> Row:
     return {**facts, **parameters(shape), "exported": []}
 
 
-def sweep_row(shape: Shape, name: str, plan: SweepPlan) -> Row:
+def sweep_row(shape: Name, name: str, plan: SweepPlan) -> Row:
     """`name` is the shape as the user wrote it, which is what the user's program is given."""
     first, second = plan.sources(str(shape))
     try:
@@ -76,7 +80,7 @@ def _submitted(name: str, plan: SweepPlan) -> Trace:
     from rkdiff.program.capture import capture_program
 
     given = any(PLACEHOLDER in word for word in plan.program)
-    command = [word.replace(PLACEHOLDER, name) for word in plan.program] + [name] * (not given)
+    command = [word.replace(PLACEHOLDER, name) for word in plan.program] if given else [*plan.program, name]
     trace = capture_program(command, virtual=plan.virtual or "auto", timeout=plan.timeout, stdout="drop")
     if trace.failure and trace.failure.cause == "interrupted":
         raise KeyboardInterrupt
@@ -116,15 +120,12 @@ def _compared(a: Trace, b: Trace, plan: SweepPlan) -> Row:
     }
 
 
-def _exported(side: Side, letter: str, fields: tuple[str, ...]) -> list[Row]:
+def _exported(side: Side, letter: str, fields: tuple[RegisterBits, ...]) -> list[Row]:
     if not fields:
         return []
-    state = side.own_state
-    columns = {
-        name: (state.field(name).tolist(), state.in_effect(state.schema.field(name).register)) for name in fields
-    }
+    columns = {bits.label: bits.values_in(side.own_state) for bits in fields}
     return [
         {"side": letter, "task": task, "core": side.tasks[task].core, **dict(zip(_BOX, box, strict=True))}
-        | {name: values[task] if counts[task] else None for name, (values, counts) in columns.items()}
+        | {name: values[task] for name, values in columns.items()}
         for task, box in enumerate(side.regions.boxes.tolist())
     ]

@@ -4,64 +4,62 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 from rkdiff.errors import RkdiffError
+from rkdiff.sweep.shape_columns import LABEL, NUMBER, key_of, name_of_row, whole_number
 from rkdiff.util import limits
 from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
 from rkdiff.util.text import clean_text
-from rkdiff.workload.shape import EXAMPLE, Shape, looks_like_shape
+from rkdiff.workload.names import Name, looks_like_name, parse_name
+from rkdiff.workload.shape import EXAMPLE
 
 _MOST_BYTES = 16 * limits.MIB
 _COMMENT = re.compile(r'("[^"]*")|(?:#|//).*')
 _TABLE_COMMENT = re.compile(r'("[^"]*")|(?<!\S)(?:#(?!N/A|[A-Z/0]+[!?])|//).*')
 """Under headings, `conv#1` and a spreadsheet's `#N/A` are cells."""
 _QUOTED_CELL = re.compile(r'(?<![^,;\t\n])"(?:[^"]|"")*"(?![^,;\t\n])')
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,.' \u202f]\d{3})+")
-_NUMBER = re.compile(r"\+?\d{1,12}(?:[.,]\d{1,12})?(?:e[+-]?\d\d?)?")
 _DECORATION = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+(?=\D)|`")
 """List bullets and code marks of Markdown."""
-_HEADINGS = {
-    "b": "b n batch", "c": "c ic in_c in_channels channels", "h": "h in_h height", "w": "w in_w width",
-    "oc": "oc out_c out_channels", "wic": "wic weight_in_c", "k": "k kernel", "kh": "kh kernel_height",
-    "kw": "kw kernel_width", "g": "g groups", "s": "s stride", "p": "p pad padding", "d": "d dilation",
-    "bias": "bias", "relu": "relu", "int8": "int8",
-}  # fmt: skip
-_KEYS = {heading: key for key, headings in _HEADINGS.items() for heading in headings.split()}
-_NEEDED = {"c", "h", "w", "oc"}
 TOTALS = ("total", "sum")
 """The first cell of a row that a spreadsheet adds."""
-_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-def read_shapes(path: Path) -> dict[Shape, str]:
+def read_shapes(path: Path, warn: Callable[[str], None]) -> dict[Name, str]:
     """Each distinct shape in order, with the name that the file gives it."""
     with naming(path):
         content = read_bytes(path, _MOST_BYTES)
         reject_failed_download(content)
-        return parse_shapes(content)
+        return parse_shapes(content, lambda message: warn(f"{path}: {message}"))
 
 
-def parse_shapes(content: bytes) -> dict[Shape, str]:
-    shapes: dict[Shape, str] = {}
-    columns: list[str] = []
+def parse_shapes(content: bytes, warn: Callable[[str], None] = warnings.warn) -> dict[Name, str]:
+    shapes: dict[Name, str] = {}
+    headings: list[str] = []
+    unread: dict[str, None] = {}
     for number, line in _records(clean_text(content)):
         with naming(f"line {number}"):
-            cells = _cells((_TABLE_COMMENT if columns else _COMMENT).sub(r"\1", line))
-            if cells and cells[0].lower() in TOTALS and not any(map(looks_like_shape, cells)):
+            cells = _cells((_TABLE_COMMENT if headings else _COMMENT).sub(r"\1", line))
+            names = list(filter(looks_like_name, cells))
+            if not names and cells and cells[0].lower() in TOTALS:
                 continue
-            names = [cell for cell in cells if looks_like_shape(cell)] or _from_numbers(cells, columns)
-            headings = [_KEYS.get(cell.lower().replace(" ", "_"), "") for cell in cells]
-            if not names and sum(map(bool, headings)) > 2:
-                columns = headings
-            elif not names and re.search(r"\w", "".join(cells)) and (shapes or _is_meant_as_shape(cells)):
+            names = names or _from_numbers(cells, headings)
+            if names:
+                unread |= dict.fromkeys(_unread_columns(cells, headings) if headings else ())
+            elif _is_header(cells):
+                headings = cells
+            elif re.search(r"\w", "".join(cells)) and (shapes or _is_meant_as_shape(cells)):
                 raise RkdiffError(f"{line.strip()[:60]!r} is not a shape; one looks like {EXAMPLE}")
             for name in names:
-                shapes.setdefault(Shape.parse(name), name)
+                shapes.setdefault(parse_name(name), name)
     if not shapes:
         raise RkdiffError(f"it holds no shape; one looks like {EXAMPLE}")
+    if unread:
+        warn(f"these columns have no part in the shapes: {', '.join(unread)}")
     return shapes
 
 
@@ -93,44 +91,27 @@ def _is_meant_as_shape(cells: list[str]) -> bool:
     )
 
 
-def _from_numbers(cells: list[str], columns: list[str]) -> list[str]:
-    if not any(_NUMBER.fullmatch(cell.lower()) for cell in cells):
+def _is_header(cells: list[str]) -> bool:
+    keys = [key for key in map(key_of, cells) if key]
+    return len(keys) > 2 or (len(keys) == 2 and LABEL in keys)
+
+
+def _from_numbers(cells: list[str], headings: list[str]) -> list[str]:
+    if not any(map(NUMBER.fullmatch, cells)):
         return []
-    if not columns:
-        filled = list(filter(None, cells))
-        if not all(_NUMBER.fullmatch(cell.lower()) for cell in filled):
-            return []
-        row = " ".join(_count(cell, "a cell") for cell in filled)
-        return [row] * looks_like_shape(row)
-    if not set(columns) >= _NEEDED:
-        raise RkdiffError("the headings above do not name the columns in_c, in_h, in_w and out_c")
-    row_of = {key: _value(key, cell.lower()) for key, cell in zip(columns, cells, strict=False) if key and cell}
-    if "kh" in row_of:
-        row_of["k"] = f"{row_of['kh']}x{row_of.get('kw', row_of['kh'])}"
-    parts = [
-        f"{key}{row_of[key]}" for key in ("b", "c", "h", "w", "oc", "wic", "k", "g", "s", "p", "d") if key in row_of
-    ]
-    for flag in ("bias", "relu", "int8"):
-        if row_of.get(flag, "0") not in _FLAGS:
-            raise RkdiffError(f"{flag} is {row_of[flag]!r}, which is neither true nor false")
-        parts += [flag] * _FLAGS[row_of.get(flag, "0")]
-    return ["_".join(parts)]
+    if headings:
+        return [name_of_row(headings, cells)]
+    filled = list(filter(None, cells))
+    if not all(map(NUMBER.fullmatch, filled)):
+        return []
+    row = " ".join(whole_number(cell, "a cell") for cell in filled)
+    return [row] if looks_like_name(row) else []
 
 
-def _value(key: str, cell: str) -> str:
-    """Flags, `3x1` and `same` go into the name as they are."""
-    is_word = key in ("bias", "relu", "int8") and not _NUMBER.fullmatch(cell)
-    return (
-        cell if is_word or (key in ("k", "p") and re.fullmatch(r"same|valid|\d+x[\dx]+", cell)) else _count(cell, key)
-    )
-
-
-def _count(cell: str, column: str) -> str:
-    """A whole number as spreadsheets write one: 8.0, 1,024 or 1.024E+03."""
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]000", cell):
-        raise RkdiffError(f"{column} is {cell!r}, which may mean thousands or decimals; write it in plain digits")
-    if _THOUSANDS.fullmatch(cell):
-        return re.sub(r"\D", "", cell)
-    if _NUMBER.fullmatch(cell.lower()) and (number := float(cell.replace(",", "."))).is_integer():
-        return str(int(number))
-    raise RkdiffError(f"{column} is {cell!r}, which is not a whole number")
+def _unread_columns(cells: list[str], headings: list[str]) -> Iterator[str]:
+    """The columns whose cells in this row have no part in its shapes. Beside a name, that is every other column."""
+    has_name = any(map(looks_like_name, cells))
+    for number, (cell, heading) in enumerate(zip_longest(cells, headings, fillvalue=""), 1):
+        key = key_of(heading)
+        if cell and not looks_like_name(cell) and key != LABEL and (has_name or not key):
+            yield heading or f"column {number}"

@@ -15,15 +15,15 @@ from pebble import ProcessExpired, ProcessPool
 
 from rkdiff.sweep.rows import Row, SweepPlan, failed_row, sweep_row
 from rkdiff.util.signals import exit_on_termination
-from rkdiff.workload.shape import Shape
+from rkdiff.workload.names import Name
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def rows_of(shapes: Mapping[Shape, str], plan: SweepPlan, jobs: int) -> Iterator[Row]:
+def rows_of(shapes: Mapping[Name, str], plan: SweepPlan, jobs: int) -> Iterator[Row]:
     """Yield each shape's row as soon as it is finished."""
     jobs, waiting = min(jobs, len(shapes)), iter(shapes.items())
-    running: dict[Future[Row], Shape] = {}
+    running: dict[Future[Row], Name] = {}
     with _pool(jobs) as pool:
         while True:
             for shape, name in islice(waiting, 2 * jobs - len(running)):
@@ -61,7 +61,7 @@ def _start_worker() -> None:
     exit_on_termination()
 
 
-def _work(shape: Shape, name: str, plan: SweepPlan) -> Row:
+def _work(shape: Name, name: str, plan: SweepPlan) -> Row:
     try:
         return sweep_row(shape, name, plan)
     except (MemoryError, OSError) as error:

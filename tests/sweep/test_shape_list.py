@@ -23,7 +23,7 @@ ONE, TWO = "b1_c8_h5_w6_oc16_wic8_k1x1_g1", "b2_c4_h9_w9_oc4_wic1_k3x3_g4"
     ],
 )
 def test_a_list_as_people_have_it(content):
-    assert list(map(str, parse_shapes(content))) == [ONE, TWO]
+    assert list(map(str, parse_shapes(content, print))) == [ONE, TWO]
 
 
 @pytest.mark.parametrize(
@@ -49,3 +49,48 @@ def test_a_faulty_line_is_named(text, cause):
 def test_a_count_may_have_its_thousands_marked(cell):
     (shape,) = parse_shapes(f"c;h;w;oc;k\n{cell};7;7;8;1".encode())
     assert shape.in_channels == 1024
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "name"),
+    [
+        ("kh,kw,stride_h,stride_w,pad_h,pad_w", "3,3,2,2,1,1", "k3x3_g1_s2_p1"),
+        ("Kernel size,Pad top,Pad left,pad-bottom,padRight", "3,0,1,2,3", "k3x3_g1_p0x1x2x3"),
+        ("kernel_size,stride,padding,dtype", '"(3, 1)","[2,2]","(1, 0)",INT8', "k3x1_g1_s2_p1x0_int8"),
+        ("k,dilation_h,dilation_w,out_h,out_w", "3,2,2,5,5", "k3x3_g1_d2"),
+    ],
+)
+def test_columns_for_each_axis_and_side_are_read(headings, cells, name):
+    warnings = []
+    (shape,) = parse_shapes(f"in_c,in_h,in_w,out_c,{headings}\n16,9,9,16,{cells}".encode(), warnings.append)
+    assert (str(shape), warnings) == (f"b1_c16_h9_w9_oc16_wic16_{name}", [])
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells", "cause"),
+    [
+        ("k,stride_h,stride_w", "3,2,1", "one stride for both axes"),
+        ("k,kh,kw", "64,3,3", "k is 64, but kh and kw are 3 and 3"),
+        ("k,out_h", "3,9", "oh is 9, but the other columns give 7"),
+        ("k,n,batch", "3,7,1", "two columns give b"),
+        ("k,dtype", "3,int4", "dtype is 'int4'"),
+    ],
+)
+def test_columns_that_disagree_are_refused(headings, cells, cause):
+    with pytest.raises(RkdiffError, match=f"line 2: .*{cause}"):
+        parse_shapes(f"c,h,w,oc,{headings}\n16,9,9,16,{cells}".encode())
+
+
+@pytest.mark.parametrize(
+    ("text", "unread"),
+    [("name,c,h,w,oc,k,step\nstem,8,5,6,16,1,2,7", "step, column 8"), (f"shape,stride\n{ONE},2", "stride")],
+)
+def test_columns_that_are_not_read_are_named(text, unread):
+    warnings = []
+    assert list(map(str, parse_shapes(text.encode(), warnings.append))) == [ONE]
+    assert warnings == [f"these columns have no part in the shapes: {unread}"]
+
+
+def test_named_ops_stand_beside_convolutions():
+    names = ["matmul_m64_k256_n128", ONE, "add_c32_h8_w8_int8"]
+    assert list(map(str, parse_shapes("\n".join(names).encode()))) == names

@@ -142,3 +142,18 @@ def test_the_page_has_rates_and_the_smallest_shape_for_each_field(open_page, tmp
     assert page.locator("#fields td").all_inner_texts() == ["A.X", "2", SHIPPED[1], "A.Y", "1", SHIPPED[2]]
     assert sorted(text for text in page.locator("#families td").all_inner_texts() if "%" in text) == ["0%", "50%"]
     assert (page.locator("#shapes .searchable:visible").count(), page.locator("main b").count()) == (2, 0)
+
+
+def test_raw_registers_and_bit_ranges_are_exported(rkdiff, tmp_path):
+    (tmp_path / "shapes.txt").write_text(SHIPPED[0])
+    asked = [word for name in ("0x1040", "0x1040[7:4]", "cna_cbuf_con0[0]", "0x1ffc") for word in ("--field", name)]
+    (found,) = json.loads(rkdiff("sweep", tmp_path / "shapes.txt", "--json", *asked).out)["rows"]
+    expected = {
+        "0x1040": 0xB1,
+        "0x1040[7:4]": 11,
+        "CNA_CBUF_CON0[0:0]": 1,
+        "CNA_CBUF_CON0.DATA_BANK": 1,
+        "0x1ffc": None,
+    }
+    assert {name: found["exported"][0][name] for name in expected} == expected
+    assert "bits 0 to 31" in rkdiff("sweep", tmp_path / "shapes.txt", "--json", "--field", "0x1040[32:0]").err
