@@ -6,7 +6,7 @@ import pytest
 
 from rkdiff.diagnose.doctor.machine import Machine
 from rkdiff.diagnose.versions import runtime_misfit
-from tests.support.boards import make_board, neutron_board, rockchip_board, runtime_library
+from tests.support.boards import make_board, neutron_board, rockchip_board, rocket_board, runtime_library
 from tests.support.graphs import tflite_chain
 
 RK3588 = ["rockchip,rk3588"]
@@ -122,7 +122,8 @@ def test_a_model_of_an_old_format_is_judged_from_its_header(doctor, tmp_path):
 
 def test_the_mainline_driver_cannot_run_vendor_models(doctor, tmp_path, model):
     files = {"/usr/lib/librknnrt.so": runtime_library("2.3.2"), "/usr/lib/teflon/libteflon.so": "x"}
-    parts, misfits = doctor(make_board(tmp_path, RK3588, files, "rocket", "accel/accel0"), model)
+    parts, misfits = doctor(rocket_board(tmp_path, files), model)
+    assert (parts["driver"]["value"], parts["permissions"]["value"]) == ("rocket", "/dev/accel/accel0 can be opened")
     assert misfits == {"runtime": "warning", "model": "error"}
     assert parts["Teflon delegate"]["status"] == "ok"
 
@@ -135,9 +136,10 @@ def test_a_board_without_its_driver(doctor, tmp_path, state, problem):
     assert problem in parts["driver"]["problem"]
 
 
-def test_a_node_that_may_not_be_opened(doctor, tmp_path, monkeypatch):
+def test_the_card_has_to_be_open_to_the_runtime_whatever_the_render_node_allows(doctor, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "access", lambda path, _: "card1" not in str(path))  # Root may open anything.
-    parts, misfits = doctor(rockchip_board(tmp_path))
+    files = {"/dev/dri/renderD129": "", "/sys/devices/platform/npu/drm/renderD129/dev": "226:129\n"}
+    parts, misfits = doctor(rockchip_board(tmp_path, files=files))
     assert (parts["permissions"]["value"], misfits) == ("/dev/dri/card1 cannot be opened", {"permissions": "error"})
 
 

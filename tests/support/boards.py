@@ -43,6 +43,21 @@ def rockchip_board(root, chip="rk3588", driver="0.9.8", runtime="2.3.2", files=(
     return make_board(root, [f"maker,{chip}-board", f"rockchip,{chip}"], {**usual, **dict(files)}, "RKNPU")
 
 
+def rocket_board(root, files=()):
+    """As mainline Linux lays it out: the cores have the driver, and the node's parent has none."""
+    usual = {
+        "/dev/accel/accel0": "",
+        "/sys/devices/platform/rknn/uevent": "MODALIAS=platform:rknn\n",
+        "/sys/devices/platform/rknn/accel/accel0/dev": "261:0\n",
+        "/sys/bus/platform/drivers/rocket/uevent": "",
+    }
+    make_board(root, ["maker,board", "rockchip,rk3588"], {**usual, **dict(files)})
+    (root / "sys/class/accel").mkdir(parents=True)
+    (root / "sys/class/accel/accel0").symlink_to("../../devices/platform/rknn/accel/accel0")
+    (root / "sys/devices/platform/rknn/accel/accel0/device").symlink_to("../../../rknn")
+    return root
+
+
 def neutron_board(root, firmware="3.1.0", library="3.1.0", files=()):
     usual = {
         "/dev/neutron0": "",

@@ -29,6 +29,7 @@ _VERSION_FILES = {
 class InstalledDriver(NamedTuple):
     name: str
     node: str
+    """The one that the driver's usual runtime opens."""
     version: str = ""
     device: str = ""
     """Its folder in sysfs, where known."""
@@ -53,9 +54,8 @@ def driver_of(machine: Machine, chip: str) -> InstalledDriver | None:
         # A node that may not be opened has its own row.
         with suppress(RkdiffError):
             if npu := find_npu():
-                return InstalledDriver(
-                    npu.driver, str(npu.node), npu.version, driver.device if driver else "", npu.virtual
-                )
+                found = driver or InstalledDriver(npu.driver, npu.node)
+                return found._replace(name=npu.driver, version=npu.version, virtual=npu.virtual)
     return driver
 
 
@@ -100,13 +100,20 @@ def _drivers(machine: Machine, chip: str) -> Iterator[InstalledDriver]:
     absent = () if chip.startswith(_VIVANTE_CHIPS) else ("etnaviv",)
     for kind, (pattern, folder) in _CLASSES.items():
         for entry in machine.find(f"/sys/class/{kind}", pattern):
-            name = machine.path(f"{entry}/device/driver").name.lower()
+            name = _driver_behind(machine, f"{entry}/device")
             if name in _CLASS_DRIVERS and name not in absent and "-" not in os.path.basename(entry):
-                render = machine.find(f"{entry}/device/drm", "renderD*")
-                yield InstalledDriver(
-                    name, f"{folder}/{os.path.basename([*render, entry][0])}", device=f"{entry}/device"
-                )
+                # Mesa opens the render node, and Rockchip's runtime opens the card.
+                render = [] if name == "rknpu" else machine.find(f"{entry}/device/drm", "renderD*")
+                node = os.path.basename([*render, entry][0])
+                yield InstalledDriver(name, f"{folder}/{node}", device=f"{entry}/device")
     yield from (InstalledDriver(name, node) for name, node in _OWN_NODES.items() if machine.exists(node))
+
+
+def _driver_behind(machine: Machine, device: str) -> str:
+    """rocket binds to the cores. Its node belongs to a device of its own making, named `rknn`, which has no driver."""
+    if machine.path(device).name == "rknn" and machine.exists("/sys/bus/platform/drivers/rocket"):
+        return "rocket"
+    return machine.path(f"{device}/driver").name.lower()
 
 
 def _revision(machine: Machine) -> str:
