@@ -86,7 +86,7 @@
     <bitfield name="PAD_LEFT" low="4" high="7" brief="Columns to the left."/>
     <bitfield name="PAD_VALUE" low="16" high="31" type="int" brief="What int8 padding holds: the input's zero point."/>
   </reg32>
-  <reg32 offset="0x1070" name="FEATURE_DATA_ADDR" brief="Start of the input.">
+  <reg32 offset="0x1070" name="FEATURE_DATA_ADDR" rk:role="input" brief="Start of the input.">
     <bitfield name="FEATURE_BASE_ADDR" low="0" high="31" type="address"/>
   </reg32>
   <reg32 offset="0x107c" name="DMA_CON1" brief="Atoms from one input row to the next. The RK3588 holds four times as much.">
@@ -102,7 +102,7 @@
   <reg32 offset="0x1088" name="FC_DATA_SIZE1" brief="Input channels that are fetched, rounded up to whole atoms.">
     <bitfield name="DMA_CHANNEL" low="0" high="15"/>
   </reg32>
-  <reg32 offset="0x1110" name="DCOMP_ADDR0" brief="Start of the weights.">
+  <reg32 offset="0x1110" name="DCOMP_ADDR0" rk:role="weights" brief="Start of the weights.">
     <bitfield name="DECOMPRESS_ADDR0" low="0" high="31" type="address"/>
   </reg32>
 </domain>
@@ -130,7 +130,7 @@
     <bitfield name="PRECISION_1" low="26" high="28" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
     <bitfield name="PRECISION_2" low="29" high="31" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
   </reg32>
-  <reg32 offset="0x4020" name="DST_BASE_ADDR" brief="Start of the output.">
+  <reg32 offset="0x4020" name="DST_BASE_ADDR" rk:role="output" brief="Start of the output.">
     <bitfield name="DST_BASE_ADDR" low="0" high="31" type="address"/>
   </reg32>
   <reg32 offset="0x4024" name="DST_SURF_STRIDE" brief="Atoms of 8 bytes from one output plane to the next.">
@@ -187,13 +187,13 @@
   <reg32 offset="0x5014" name="RDMA_DATA_CUBE_CHANNEL" brief="Output channels, rounded up to 16 bytes, or 32 for a depthwise convolution.">
     <bitfield name="CHANNEL" low="0" high="15" add="1"/>
   </reg32>
-  <reg32 offset="0x5018" name="RDMA_SRC_BASE_ADDR" brief="Start of the input of a task with no convolution.">
+  <reg32 offset="0x5018" name="RDMA_SRC_BASE_ADDR" rk:role="input" brief="Start of the input of a task with no convolution.">
     <bitfield name="SRC_BASE_ADDR" low="0" high="31" type="address"/>
   </reg32>
-  <reg32 offset="0x5020" name="RDMA_BS_BASE_ADDR" brief="Start of the biases.">
+  <reg32 offset="0x5020" name="RDMA_BS_BASE_ADDR" rk:role="bias" brief="Start of the biases.">
     <bitfield name="BS_BASE_ADDR" low="0" high="31" type="address"/>
   </reg32>
-  <reg32 offset="0x5038" name="RDMA_EW_BASE_ADDR" brief="Start of the second operand of an add.">
+  <reg32 offset="0x5038" name="RDMA_EW_BASE_ADDR" rk:role="input" brief="Start of the second operand of an add.">
     <bitfield name="EW_BASE_ADDR" low="0" high="31" type="address"/>
   </reg32>
 </domain>

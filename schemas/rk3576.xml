@@ -89,7 +89,7 @@
   <reg32 offset="0x1084" name="PAD_CON1" brief="What int8 padding holds: the input's zero point.">
     <bitfield name="PAD_VALUE" low="0" high="31" type="int"/>
   </reg32>
-  <reg32 offset="0x1088" name="FEATURE_DATA_ADDR" brief="Start of the input.">
+  <reg32 offset="0x1088" name="FEATURE_DATA_ADDR" rk:role="input" brief="Start of the input.">
     <bitfield name="FEATURE_BASE_ADDR" low="0" high="31" type="address"/>
   </reg32>
   <reg32 offset="0x1090" name="DMA_CON1" brief="Four times the atoms from one input row to the next.">
@@ -98,7 +98,7 @@
   <reg32 offset="0x1094" name="DMA_CON2" brief="Atoms from one input plane to the next. The RK3588 takes four rows off this.">
     <bitfield name="SURF_STRIDE" low="0" high="27"/>
   </reg32>
-  <reg32 offset="0x1110" name="DCOMP_ADDR0" brief="Start of the weights.">
+  <reg32 offset="0x1110" name="DCOMP_ADDR0" rk:role="weights" brief="Start of the weights.">
     <bitfield name="DECOMPRESS_ADDR0" low="0" high="31" type="address"/>
   </reg32>
 </domain>
@@ -125,7 +125,7 @@
     <bitfield name="PRECISION_0" low="0" high="2" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
     <bitfield name="PRECISION_1" low="29" high="31" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
   </reg32>
-  <reg32 offset="0x4018" name="DST_BASE_ADDR" brief="Start of the output.">
+  <reg32 offset="0x4018" name="DST_BASE_ADDR" rk:role="output" brief="Start of the output.">
     <bitfield name="DST_BASE_ADDR" low="0" high="31" type="address"/>
   </reg32>
   <reg32 offset="0x401c" name="DST_SURF_STRIDE" brief="Atoms of 16 bytes from one output plane to the next.">
@@ -171,10 +171,10 @@
   <reg32 offset="0x5014" name="RDMA_DATA_CUBE_CHANNEL" brief="Output channels, as in the model.">
     <bitfield name="CHANNEL" low="0" high="15" add="1"/>
   </reg32>
-  <reg32 offset="0x5018" name="RDMA_SRC_BASE_ADDR" brief="Start of the input of a task with no convolution.">
+  <reg32 offset="0x5018" name="RDMA_SRC_BASE_ADDR" rk:role="input" brief="Start of the input of a task with no convolution.">
     <bitfield name="SRC_BASE_ADDR" low="0" high="31" type="address"/>
   </reg32>
-  <reg32 offset="0x5020" name="RDMA_BS_BASE_ADDR" brief="Start of the biases.">
+  <reg32 offset="0x5020" name="RDMA_BS_BASE_ADDR" rk:role="bias" brief="Start of the biases.">
     <bitfield name="BS_BASE_ADDR" low="0" high="31" type="address"/>
   </reg32>
   <reg32 offset="0x5024" name="ADDRESS_5024" brief="Start of some constant; the file's relocations show no more than that.">
@@ -183,7 +183,7 @@
   <reg32 offset="0x5030" name="ADDRESS_5030" brief="Start of some constant; the file's relocations show no more than that.">
     <bitfield name="ADDRESS" low="0" high="31" type="address"/>
   </reg32>
-  <reg32 offset="0x5038" name="RDMA_EW_BASE_ADDR" brief="Start of the second operand of an add.">
+  <reg32 offset="0x5038" name="RDMA_EW_BASE_ADDR" rk:role="input" brief="Start of the second operand of an add.">
     <bitfield name="EW_BASE_ADDR" low="0" high="31" type="address"/>
   </reg32>
 </domain>

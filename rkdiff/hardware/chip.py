@@ -21,6 +21,10 @@ class Chip:
     modelled: bool = False
     """Whether the generator, lint and the software NPU support it. Other chips are only decoded and compared."""
     cores: int = 1
+    dies: tuple[str, ...] = ()
+    """Other names that device trees give to chips with this NPU."""
+    stock_clock_hz: int = 0
+    """The clock that mainline Linux gives the NPU."""
 
     atom_bytes: int = 0
     """The unit of feature memory: the channels of one pixel in one plane."""
@@ -97,6 +101,8 @@ RK3588 = Chip(
     "registers.xml",
     modelled=True,
     cores=3,
+    dies=("rk3588s", "rk3582", "rk3583"),
+    stock_clock_hz=200_000_000,
     atom_bytes=16,
     plane_alignment=4,
     pixel_channels=(1, 3, 4),
@@ -123,7 +129,7 @@ DEFAULT_CHIP = RK3588
 
 def _decoded_only(name: str, schema_file: str, cores: int = 1) -> Chip:
     """A Rockchip NPU whose own sizes have not been measured. Its streams are read with those of the RK3588."""
-    return replace(RK3588, name=name, schema_file=schema_file, modelled=False, cores=cores)
+    return replace(RK3588, name=name, schema_file=schema_file, modelled=False, cores=cores, dies=())
 
 
 CHIPS = {
@@ -155,3 +161,8 @@ def chip_named(name: str) -> Chip:
     if name not in CHIPS:
         raise RkdiffError(f"no decoder knows the chip {name!r}; there are decoders for {', '.join(CHIPS)}")
     return CHIPS[name]
+
+
+def chip_of_die(name: str) -> Chip | None:
+    """The record for a name in a device tree."""
+    return next((chip for chip in CHIPS.values() if name in (chip.name, *chip.dies)), None)
