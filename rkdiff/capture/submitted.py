@@ -52,7 +52,7 @@ class Submitted(NamedTuple):
 
 def read_job(submission: Submission, regions: Iterable[Region]) -> Submitted:
     """Reads only the words. An address outside every region stays as it is, with no relocation."""
-    memory = _Memory(regions)
+    memory = _Regions(regions)
     fetched = _fetch(submission, memory)
     base = memory.at(min(span.address for span, _ in fetched))
     assert base is not None
@@ -61,7 +61,7 @@ def read_job(submission: Submission, regions: Iterable[Region]) -> Submitted:
     return Submitted(Job(tasks, submission.cores, submission.flags), base.name, users)
 
 
-class _Memory:
+class _Regions:
     def __init__(self, regions: Iterable[Region]) -> None:
         self._regions = sorted(regions, key=lambda region: region.address)
         self._starts = [region.address for region in self._regions]
@@ -79,7 +79,7 @@ class _Memory:
         return words_of(region.read(span.address - region.address, size)).copy()
 
 
-def _fetch(submission: Submission, memory: _Memory) -> list[tuple[TaskSpan, Words]]:
+def _fetch(submission: Submission, memory: _Regions) -> list[tuple[TaskSpan, Words]]:
     fetched: list[tuple[TaskSpan, Words]] = []
     total = 0
     for number, span in enumerate(submission.tasks):
@@ -127,7 +127,7 @@ def _in_use(words: Words, register: str) -> bool:
     return value is not None and bool(value) == wanted
 
 
-def _task(span: TaskSpan, words: Words, base: int, memory: _Memory, users: dict[str, set[str]]) -> Task:
+def _task(span: TaskSpan, words: Words, base: int, memory: _Regions, users: dict[str, set[str]]) -> Task:
     is_address, names = _address_registers()
     offsets, values = words["offset"], words["value"]
     relocations = []

@@ -19,7 +19,7 @@ _INTERRUPTED_STATUS = 130
 _NO_SUBMIT_HELP = "Without a board it needs --virtual with its driver, and it must call the C library's ioctl."
 
 
-class Driver(str, Enum):
+class DriverName(str, Enum):
     RKNPU = "rknpu"
     ROCKET = "rocket"
     RKNPU_MISC = "rknpu-misc"
@@ -37,7 +37,7 @@ def command(
             metavar="MODEL | -- COMMAND...", help="A shape, .onnx or .rknn; or a program and its arguments."
         ),
     ] = None,
-    virtual: Annotated[Driver | None, typer.Option(help="Run on the virtual NPU, with this driver.")] = None,
+    virtual: Annotated[DriverName | None, typer.Option(help="Run on the virtual NPU, with this driver.")] = None,
     timeout: Annotated[
         float | None, typer.Option(min=0, metavar="SECONDS", help="End the program after this long.")
     ] = None,
@@ -79,11 +79,11 @@ def command(
     destination = Destination(output, model or program)
     driver = virtual.value if virtual else None
     if model:
-        from rkdiff.program.model import Run, capture_model
+        from rkdiff.program.model import ModelRun, capture_model
         from rkdiff.program.subject import Subject
 
         subject = Subject(model[0], seed, chip, vendor, int8, calibration or ())
-        run = Run(runtime, live, driver, cores, inputs or (), timeout, hooks or ())
+        run = ModelRun(runtime, live, driver, cores, inputs or (), timeout, hooks or ())
         trace = capture_model(subject, run, tell, destination.checkpoint)
     else:
         given = {"--live": live, "--runtime": runtime, "--input": inputs, "--int8": int8, "--calibration": calibration,
@@ -101,6 +101,7 @@ def command(
 
 def _finish(trace: Trace, destination: Destination, as_json: bool) -> None:
     from rkdiff.capture.live.session import INTERRUPTED
+    from rkdiff.program.capture import VIRTUAL_ERRORS
 
     failure = trace.failure
     # An empty trace must not take the place of an earlier one.
@@ -115,3 +116,6 @@ def _finish(trace: Trace, destination: Destination, as_json: bool) -> None:
         print_json(capture_summary(trace, destination.path))
     if failure:
         raise typer.Exit(_INTERRUPTED_STATUS if failure.cause == INTERRUPTED else 1)
+    if VIRTUAL_ERRORS in trace.origin.details:
+        tell("The program exited with 0, but the virtual NPU found the errors above.")
+        raise typer.Exit(1)

@@ -1,4 +1,4 @@
-"""The calls that every DRM and accel node answers (include/uapi/drm/drm.h), for 64-bit programs."""
+"""The calls that every DRM and accel node answers (include/uapi/drm/drm.h)."""
 
 from __future__ import annotations
 
@@ -24,6 +24,12 @@ class Version(Structure):
         ("desc_len", c_uint64),
         ("desc", c_uint64),
     )
+
+
+class Version32(Structure):
+    """As a 32-bit program passes it."""
+
+    _fields_ = tuple((name, c_uint32) for name, *_ in Version._fields_)
 
 
 class Unique(Structure):

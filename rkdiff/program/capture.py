@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 import subprocess
 import sys
-import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,8 +14,8 @@ from typing import Literal
 
 from rkdiff.capture.live.calls import Calls
 from rkdiff.capture.live.children import Streams
-from rkdiff.capture.live.launch import find_program
-from rkdiff.capture.live.session import Session, record
+from rkdiff.capture.live.invocation import find_invocation
+from rkdiff.capture.live.session import CaptureSession, record
 from rkdiff.execute.device import BOARD, SOFTWARE
 from rkdiff.execute.drivers import find_npu
 from rkdiff.hardware.chip import CHIPS
@@ -25,18 +23,17 @@ from rkdiff.trace import Origin, Trace
 from rkdiff.util.phrases import numbered
 from rkdiff.virtual.compiler import build_c
 from rkdiff.virtual.device import VirtualNpu
-from rkdiff.virtual.hardware import Event
-from rkdiff.virtual.problems import Problem
+from rkdiff.virtual.hardware import JobEvent
+from rkdiff.virtual.problems import folded_lines
 
 AUTO = "auto"
+VIRTUAL_ERRORS = "virtual_errors"
+"""In `origin.details`: how many kinds of error the virtual NPU found. Absent when it found none."""
 Stdout = Literal["pass", "stderr", "drop"]
 
-_TURNSTILE = Path(__file__).with_name("turnstile.c")
+_IOCTL_LOCK = Path(__file__).with_name("ioctl_lock.c")
 _STDERR = 2
 _STREAMS = {"pass": Streams(), "stderr": Streams(stdout=_STDERR), "drop": Streams(stdout=subprocess.DEVNULL)}
-_MOST_PROBLEMS = 12
-_WIDTH = 80
-_PARTICULARS = re.compile(r"0x[0-9a-f]+|\d[\d,]*|[A-Z]+_[A-Z0-9_.]+")
 
 
 def capture_program(
@@ -58,7 +55,7 @@ def capture_program(
     `tell` is told which NPU is used and what the virtual one found; `checkpoint` gets the trace so far now and then.
     """
     tell = tell or (lambda _: None)
-    session = Session(find_program(command), _STREAMS[stdout], hooks=hooks, timeout=timeout)
+    session = CaptureSession(find_invocation(command), _STREAMS[stdout], hooks=hooks, timeout=timeout)
     board = find_npu() if virtual in (None, AUTO) else None
     drivers = [] if virtual is None or board else ["rknpu", "rocket"] if virtual == AUTO else [virtual]
 
@@ -79,7 +76,7 @@ def capture_program(
 
     unfinished: list[int] = []
 
-    def after(job: Event) -> None:
+    def after(job: JobEvent) -> None:
         if job.error:
             unfinished.append(job.number)
 
@@ -93,34 +90,23 @@ def capture_program(
             tell(f"Running on the {'virtual NPU' if board.virtual else 'board'} ({board.driver} on {board.node}).")
         sys.stdout.flush()
         trace = record(session, origin, checkpoint)
-    for line in _folded(npu.problems if npu else []):
-        tell(textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False))
+    for line in folded_lines(npu.problems if npu else [], "`rkdiff lint` on the trace lists them"):
+        tell(line)
+    if errors := sum(problem.severity == "error" for problem in (npu.problems if npu else [])):
+        details = trace.origin.details | {VIRTUAL_ERRORS: str(errors)}
+        trace = replace(trace, origin=replace(trace.origin, details=details))
     if unfinished:
         note = f"The software NPU did not finish {numbered('submit', unfinished)}: the results are incomplete."
         trace = replace(trace, notes=(*trace.notes, note))
     return trace
 
 
-def _served_by(npu: VirtualNpu, session: Session) -> Session:
+def _served_by(npu: VirtualNpu, session: CaptureSession) -> CaptureSession:
     variables = npu.environment(session.program.machine)
     if session.program.emulator:
         # Beside the device's library, where the path has nothing that LD_PRELOAD cannot hold.
-        link = Path(variables["LD_PRELOAD"].rpartition(":")[2]).with_name("turnstile.so")
-        link.symlink_to(build_c(_TURNSTILE, session.program.machine, ("-shared", "-fPIC", "-pthread", "-ldl")))
+        link = Path(variables["LD_PRELOAD"].rpartition(":")[2]).with_name("ioctl_lock.so")
+        link.symlink_to(build_c(_IOCTL_LOCK, session.program.machine, ("-shared", "-fPIC", "-pthread", "-ldl")))
         variables["LD_PRELOAD"] = f"{link}:{variables['LD_PRELOAD']}"
-        session = replace(session, ioctl="rkdiff_ioctl_in_turn")
+        session = replace(session, ioctl="rkdiff_locked_ioctl")
     return replace(session, variables=variables, device_memory=npu.memory_at)
-
-
-def _folded(problems: Sequence[Problem]) -> list[str]:
-    """Problems that differ only in their register are told once."""
-    kinds: dict[tuple[str, str], list[Problem]] = {}
-    for problem in problems:
-        kinds.setdefault((problem.severity, _PARTICULARS.sub("", problem.message)), []).append(problem)
-    lines = []
-    for first, *alike in kinds.values():
-        fields = ", ".join(dict.fromkeys(problem.field for problem in alike if problem.field != first.field))
-        lines.append(f"{first} Likewise {fields}." if fields else str(first))
-    if len(lines) > _MOST_PROBLEMS:
-        lines[_MOST_PROBLEMS:] = [f"And {len(lines) - _MOST_PROBLEMS} more; `rkdiff lint` on the trace lists them."]
-    return lines

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rkdiff.capture.live.launch import find_program
+from rkdiff.capture.live.invocation import find_invocation
+from rkdiff.capture.live.launch import find_gdb
 from rkdiff.capture.live.roles import addresses_in
 from rkdiff.capture.live.runtime import LIBRARY, Runtime, find_runtime
 from rkdiff.capture.rknn import read_rknn
@@ -29,7 +30,7 @@ _RUNNER = Path(__file__).with_name("runner.c")
 
 
 @dataclass(frozen=True)
-class Run:
+class ModelRun:
     """How to run a model."""
 
     runtime: Path | None = None
@@ -44,7 +45,7 @@ class Run:
 
 
 def capture_model(
-    subject: Subject, run: Run, tell: Callable[[str], None], checkpoint: Callable[[Trace], None]
+    subject: Subject, run: ModelRun, tell: Callable[[str], None], checkpoint: Callable[[Trace], None]
 ) -> Trace:
     """What the runtime submits for one inference or, where it cannot be run, the compiled file's stream."""
     runtime = find_runtime(run.runtime)
@@ -77,12 +78,12 @@ def _usable(runtime: Runtime | None, virtual: str | None) -> Runtime:
 
 
 def _through_runtime(
-    subject: Subject, run: Run, runtime: Runtime, tell: Callable[[str], None], checkpoint: Callable[[Trace], None]
+    subject: Subject, run: ModelRun, runtime: Runtime, tell: Callable[[str], None], checkpoint: Callable[[Trace], None]
 ) -> Trace:
     try:
         model = subject.compiled()
         runner = str(build_c(_RUNNER, runtime.machine, ("-ldl",)))
-        find_program([runner])
+        find_gdb(find_invocation([runner]))
     except RkdiffError as error:
         raise _NotLiveError(str(error)) from None
     stored = None
@@ -106,7 +107,8 @@ def _through_runtime(
     if not trace.jobs and not (trace.failure and trace.failure.backtrace):
         raise _NotLiveError(f"{runtime.path} (version {runtime.version or 'unknown'}) submitted no job for the model")
     toolkit = stored.origin.toolkit if stored else ""
-    origin = replace(trace.origin, toolkit=toolkit, runtime=runtime.release, details={"machine": runtime.machine})
+    details = {name: text for name, text in trace.origin.details.items() if name != "command"}
+    origin = replace(trace.origin, toolkit=toolkit, runtime=runtime.release, details=details)
     return replace(trace, origin=origin, tensors=_placed_tensors(stored, trace) if stored else ())
 
 

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+typedef uintptr_t context_t; /* rknn_context: 32 bits on 32-bit ARM, else 64 */
+
 enum { QUERY_COUNTS = 0, QUERY_INPUT = 1 };
 enum { FLOAT32 = 0, FLOAT16 = 1, INT8 = 2, UINT8 = 3 };
 enum { CHANNELS_FIRST = 0, CHANNELS_LAST = 1 };
@@ -104,19 +106,19 @@ int main(int count, char **arguments)
     library = loaded(dlopen(arguments[1], RTLD_NOW));
     srand(strtoul(arguments[4], NULL, 10));
 
-    uint64_t context = 0;
+    context_t context = 0;
     uint32_t size;
     void *model = read_file(arguments[2], &size);
-    CALL(rknn_init, (uint64_t *, void *, uint32_t, uint32_t, void *), &context, model, size, 0, NULL);
+    CALL(rknn_init, (context_t *, void *, uint32_t, uint32_t, void *), &context, model, size, 0, NULL);
     if (atoi(arguments[3]))
-        CALL(rknn_set_core_mask, (uint64_t, int), context, atoi(arguments[3]));
+        CALL(rknn_set_core_mask, (context_t, int), context, atoi(arguments[3]));
 
     struct counts counts;
-    CALL(rknn_query, (uint64_t, int, void *, uint32_t), context, QUERY_COUNTS, &counts, sizeof counts);
+    CALL(rknn_query, (context_t, int, void *, uint32_t), context, QUERY_COUNTS, &counts, sizeof counts);
     struct input *inputs = checked(calloc(counts.inputs + 1, sizeof *inputs), "inputs");
     for (uint32_t index = 0; index < counts.inputs; index++) {
         struct attributes attributes = {.index = index};
-        CALL(rknn_query, (uint64_t, int, void *, uint32_t), context, QUERY_INPUT, &attributes, sizeof attributes);
+        CALL(rknn_query, (context_t, int, void *, uint32_t), context, QUERY_INPUT, &attributes, sizeof attributes);
         inputs[index].index = index;
         inputs[index].format = attributes.format == CHANNELS_FIRST ? CHANNELS_LAST : attributes.format;
         if (5 + index < (uint32_t)count)
@@ -124,14 +126,14 @@ int main(int count, char **arguments)
         else
             fill_with_noise(&inputs[index], &attributes);
     }
-    CALL(rknn_inputs_set, (uint64_t, uint32_t, void *), context, counts.inputs, inputs);
-    CALL(rknn_run, (uint64_t, void *), context, NULL);
+    CALL(rknn_inputs_set, (context_t, uint32_t, void *), context, counts.inputs, inputs);
+    CALL(rknn_run, (context_t, void *), context, NULL);
 
     struct output *outputs = checked(calloc(counts.outputs + 1, sizeof *outputs), "outputs");
     for (uint32_t index = 0; index < counts.outputs; index++)
         outputs[index].index = index;
-    CALL(rknn_outputs_get, (uint64_t, uint32_t, void *, void *), context, counts.outputs, outputs, NULL);
-    CALL(rknn_outputs_release, (uint64_t, uint32_t, void *), context, counts.outputs, outputs);
-    CALL(rknn_destroy, (uint64_t), context);
+    CALL(rknn_outputs_get, (context_t, uint32_t, void *, void *), context, counts.outputs, outputs, NULL);
+    CALL(rknn_outputs_release, (context_t, uint32_t, void *), context, counts.outputs, outputs);
+    CALL(rknn_destroy, (context_t), context);
     return 0;
 }

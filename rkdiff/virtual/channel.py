@@ -1,4 +1,4 @@
-"""One call from a program, with the access to that program which a kernel has. preload.c is the other end."""
+"""One call from a program, with the access to that program which a kernel has. preload/calls.c is the other end."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _CHUNK_BYTES = 32 * 1024
 _ADDRESS_END = 1 << 64
 
 
-class Kind(IntEnum):
+class MessageKind(IntEnum):
     IOCTL = 0
     MMAP = 1
     READ = 2
@@ -54,32 +54,32 @@ class Caller:
     def read(self, address: int, size: int) -> bytes:
         chunks = []
         for start in range(0, size, _CHUNK_BYTES):
-            self._send(Kind.READ, address + start, min(_CHUNK_BYTES, size - start))
+            self._send(MessageKind.READ, address + start, min(_CHUNK_BYTES, size - start))
             chunks.append(self._answer(f"{size} bytes at {address:#x} cannot be read")[1])
         return b"".join(chunks)
 
     def write(self, address: int, data: bytes) -> None:
         if data:
-            self._send(Kind.WRITE, address, len(data))
+            self._send(MessageKind.WRITE, address, len(data))
             self.channel.send(data, socket.MSG_NOSIGNAL)
 
     def give_fd(self, fd: int, flags: int = os.O_CLOEXEC) -> int:
         """Copy a descriptor into the program. Gives its number there."""
-        self._send(Kind.GIVE_FD, flags, fd=fd)
+        self._send(MessageKind.GIVE_FD, flags, fd=fd)
         return self._answer("the program has too many open files")[0]
 
     def take_fd(self, number: int) -> int:
         """A copy of one of the program's descriptors."""
-        self._send(Kind.TAKE_FD, number)
+        self._send(MessageKind.TAKE_FD, number)
         fds = self._answer(f"descriptor {number} is not open")[2]
         if not fds:
             raise Refusal(errno.EMFILE, "rkdiff has too many open files")
         return fds[0]
 
     def finish(self, error: int = 0, fd: int | None = None) -> None:
-        self._send(Kind.DONE, error, fd=fd)
+        self._send(MessageKind.DONE, error, fd=fd)
 
-    def _send(self, kind: Kind, first: int, second: int = 0, fd: int | None = None) -> None:
+    def _send(self, kind: MessageKind, first: int, second: int = 0, fd: int | None = None) -> None:
         rights = [] if fd is None else [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", fd))]
         self.channel.sendmsg([_MESSAGE.pack(kind, first % _ADDRESS_END, second)], rights, socket.MSG_NOSIGNAL)
 

@@ -12,15 +12,17 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from rkdiff.capture.live.machines import CROSS_TRIPLES
 from rkdiff.errors import RkdiffError
 from rkdiff.util import paths
 from rkdiff.util.files import naming, read_bytes
 
 
 def build_c(source: Path, machine: str | None = None, flags: Sequence[str] = ()) -> Path:
-    """The cached result of compiling one file. `machine` is as `uname -m` prints it; the default is this one."""
+    """The cached result of compiling a file, or the C files of a folder. `machine` is `aarch64`, `arm` or this one."""
     machine = machine or platform.machine()
-    key = repr((read_bytes(source), list(flags), platform.libc_ver())).encode()
+    files = sorted(source.glob("*.[ch]")) if source.is_dir() else [source]
+    key = repr(([read_bytes(file) for file in files], list(flags), platform.libc_ver())).encode()
     with naming(source.name):
         folder = paths.cache_dir("built")
         built = folder / f"{source.stem}-{machine}-{hashlib.sha256(key).hexdigest()[:16]}"
@@ -29,7 +31,8 @@ def build_c(source: Path, machine: str | None = None, flags: Sequence[str] = ())
         compiler = _compiler(machine)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
             partial = Path(scratch) / built.name
-            command = [*compiler, "-O2", "-o", str(partial), str(source), *flags]
+            command = [*compiler, "-O2", "-o", str(partial), *(str(file) for file in files if file.suffix == ".c")]
+            command += flags
             done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
             if done.returncode:
                 raise RkdiffError(f"{compiler[0]} could not build it:\n{done.stderr.strip()[-2000:]}")
@@ -41,11 +44,11 @@ def build_c(source: Path, machine: str | None = None, flags: Sequence[str] = ())
 
 def _compiler(machine: str) -> list[str]:
     if machine != platform.machine():
-        cross = f"{machine}-linux-gnu-gcc"
+        triple = CROSS_TRIPLES.get(machine, f"{machine}-linux-gnu")
+        cross = f"{triple}-gcc"
         if shutil.which(cross):
             return [cross]
-        triple = machine.replace("_", "-")
-        raise RkdiffError(f"building it for {machine} needs {cross}: apt install gcc-{triple}-linux-gnu")
+        raise RkdiffError(f"building it for {machine} needs {cross}: apt install gcc-{triple.replace('_', '-')}")
     if chosen := shlex.split(os.environ.get("CC", "")):
         if shutil.which(chosen[0]):
             return chosen

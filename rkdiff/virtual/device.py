@@ -19,22 +19,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.chip import RK3588, Chip
 from rkdiff.util.files import naming
-from rkdiff.virtual.channel import Caller, Kind, Refusal
+from rkdiff.virtual.channel import Caller, MessageKind, Refusal
 from rkdiff.virtual.compiler import build_c
 from rkdiff.virtual.hardware import Hardware, Hook
 from rkdiff.virtual.memory import Heap
-from rkdiff.virtual.nodes import DRIVERS, Node, write_tree
-from rkdiff.virtual.open_file import Kernel, OpenFile
+from rkdiff.virtual.nodes import DRIVERS, DeviceNode, write_tree
+from rkdiff.virtual.open_file import KernelState, OpenFile
 from rkdiff.virtual.problems import Problem, Problems
 
-_LIBRARY = Path(__file__).with_name("preload.c")
-_LIBRARY_FLAGS = ("-shared", "-fPIC", "-ldl")
+DEFAULT_DRIVERS = ("rknpu", "rocket")
+
+LIBRARY = Path(__file__).with_name("preload")
+LIBRARY_FLAGS = ("-shared", "-fPIC", "-ldl")
 # LD_PRELOAD and qemu's -E cannot quote a space, colon or comma, and a socket's whole path must fit 107 bytes.
 _USABLE_FOLDER = re.compile(r"/[\w./-]{0,60}", re.ASCII)
 
 
-class Call(NamedTuple):
+class ReceivedCall(NamedTuple):
     """An ioctl as it came in, and its error number or 0."""
 
     request: int
@@ -52,7 +55,7 @@ class VirtualNpu:
 
     def __init__(
         self,
-        drivers: Sequence[str] = ("rknpu", "rocket"),
+        drivers: Sequence[str] = DEFAULT_DRIVERS,
         before: Hook | None = None,
         after: Hook | None = None,
         *,
@@ -60,16 +63,17 @@ class VirtualNpu:
         failed_allocations: Collection[int] = (),
         rknpu_version: int = 908,
         keep_going: bool = False,
+        chip: Chip = RK3588,
     ) -> None:
         if sys.platform != "linux":
             raise RkdiffError("the virtual NPU needs Linux")
         if unknown := [name for name in drivers if name not in DRIVERS]:
             raise RkdiffError(f"there is no virtual driver {unknown[0]!r}; there are {', '.join(DRIVERS)}")
-        self.recent_calls: deque[Call] = deque(maxlen=1000)
+        self.recent_calls: deque[ReceivedCall] = deque(maxlen=1000)
         self._nodes = [node for name in dict.fromkeys(drivers) for node in DRIVERS[name]]
         problems = Problems()
-        hardware = Hardware(problems, before, after, timeouts)
-        self._kernel = Kernel(hardware, Heap(failed_allocations), problems, rknpu_version, keep_going)
+        hardware = Hardware(chip, problems, before, after, timeouts)
+        self._kernel = KernelState(hardware, Heap(failed_allocations), problems, rknpu_version, keep_going)
         self._caller: Caller | None = None
         self._failure: Exception | None = None
         self._stopping = False
@@ -82,6 +86,16 @@ class VirtualNpu:
     @property
     def submits(self) -> int:
         return self._kernel.hardware.submits
+
+    @property
+    def jobs(self) -> int:
+        """Those that reached the NPU, and those that a driver refused."""
+        return self.submits + self._kernel.refused_jobs
+
+    @property
+    def failed_jobs(self) -> int:
+        """Those that were refused or did not finish."""
+        return self._kernel.hardware.unfinished + self._kernel.refused_jobs
 
     @property
     def seconds(self) -> float:
@@ -98,7 +112,7 @@ class VirtualNpu:
         machine = machine or platform.machine()
         link = self._root / f"preload-{machine}.so"
         if not link.exists():
-            link.symlink_to(build_c(_LIBRARY, machine, _LIBRARY_FLAGS))
+            link.symlink_to(build_c(LIBRARY, machine, LIBRARY_FLAGS))
         # AddressSanitizer would refuse to start behind a preloaded library.
         added = {"LD_PRELOAD": str(link), "ASAN_OPTIONS": "verify_asan_link_order=0"}
         if machine == platform.machine():
@@ -107,9 +121,10 @@ class VirtualNpu:
 
     def __enter__(self) -> VirtualNpu:
         with ExitStack() as stack, naming("the virtual NPU's folder"):
-            parent = tempfile.gettempdir() if _USABLE_FOLDER.fullmatch(tempfile.gettempdir()) else "/tmp"
+            usual = os.path.realpath(tempfile.gettempdir())
+            parent = usual if _USABLE_FOLDER.fullmatch(usual) else os.path.realpath("/tmp")
             self._root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rkdiff-npu-", dir=parent)))
-            write_tree(self._root, self._nodes)
+            write_tree(self._root, self._nodes, self._kernel.hardware.chip, self._kernel.hardware.chip.cores)
             self._selector = stack.enter_context(selectors.DefaultSelector())
             self._waker, woken = map(stack.enter_context, socket.socketpair())
             self._selector.register(woken, selectors.EVENT_READ)
@@ -148,7 +163,7 @@ class VirtualNpu:
 
     def _attend(self, key: selectors.SelectorKey) -> None:
         assert isinstance(key.fileobj, socket.socket)
-        if isinstance(key.data, Node):
+        if isinstance(key.data, DeviceNode):
             file = key.data.file(self._kernel, key.data.render)
             self._selector.register(key.fileobj.accept()[0], selectors.EVENT_READ, file)
         elif isinstance(key.data, OpenFile):
@@ -173,19 +188,22 @@ class VirtualNpu:
     def _answer(self, file: OpenFile, caller: Caller) -> None:
         error, fd = 0, None
         try:
-            if caller.kind == Kind.MMAP:
+            if caller.kind == MessageKind.MMAP:
                 fd = file.mappable(caller.first, caller.second).fd
             else:
                 file.ioctl(caller)
         except Refusal as refusal:
             error = refusal.number
             if refusal.reason:
-                self._kernel.problems.add("error", f"{refusal.reason} ({errno.errorcode[error]})")
+                is_submit = refusal.reason.startswith("SUBMIT")
+                self._kernel.refused_jobs += is_submit
+                message = f"{refusal.reason} ({errno.errorcode[error]})"
+                self._kernel.problems.add("error" if is_submit else "warning", message)
         except ConnectionError:
             raise
         except Exception as failure:
             error = errno.EIO
             self._failure = self._failure or failure
-        if caller.kind == Kind.IOCTL:
-            self.recent_calls.append(Call(caller.first, caller.argument, error))
+        if caller.kind == MessageKind.IOCTL:
+            self.recent_calls.append(ReceivedCall(caller.first, caller.argument, error))
         caller.finish(error, fd)

@@ -25,7 +25,7 @@ _OBJECT_BYTES = 0x400
 
 
 @dataclass(eq=False)
-class Allocation:
+class BufferObject:
     """One buffer object. It is a Region for `capture.submitted`."""
 
     number: int
@@ -35,7 +35,7 @@ class Allocation:
     address: int
     map_offset: int
     flags: int
-    space: AddressSpace
+    space: IommuDomain
     handles: int = 0
     flink_name: int = 0
     busy_until: float = 0.0
@@ -54,12 +54,12 @@ class Allocation:
         return self.data[offset : offset + size]
 
 
-class AddressSpace:
+class IommuDomain:
     """An IOMMU domain: rknpu's fills from the top, and rocket's from address 0."""
 
     def __init__(self, from_top: bool) -> None:
         self._from_top = from_top
-        self.allocations: list[Allocation] = []
+        self.allocations: list[BufferObject] = []
 
     def find_room(self, size: int) -> int:
         """An unmapped page follows each buffer, so that an overrun is a fault and not a write to its neighbour."""
@@ -76,12 +76,12 @@ class Heap:
     """All buffers of the device, by their mmap offsets."""
 
     def __init__(self, failing: Collection[int] = ()) -> None:
-        self.by_offset: dict[int, Allocation] = {}
+        self.by_offset: dict[int, BufferObject] = {}
         self._failing = failing
         self._numbers = itertools.count()
         self._next_offset = _FIRST_MAP_OFFSET
 
-    def allocate(self, space: AddressSpace, size: int, flags: int = 0, imported: int | None = None) -> Allocation:
+    def allocate(self, space: IommuDomain, size: int, flags: int = 0, imported: int | None = None) -> BufferObject:
         """New zeroed memory, or with `imported` the memory behind that descriptor."""
         number, size = next(self._numbers), whole_pages(size)
         if number in self._failing:
@@ -96,13 +96,13 @@ class Heap:
             fd, data = _shared_memory(size, imported)
         except (OSError, ValueError) as error:
             raise Refusal(errno.ENOMEM, f"{size:,} bytes cannot be mapped: {error}") from error
-        allocation = Allocation(number, fd, data, size, address, self._next_offset, flags, space)
+        allocation = BufferObject(number, fd, data, size, address, self._next_offset, flags, space)
         self._next_offset += size
         self.by_offset[allocation.map_offset] = allocation
         space.allocations.append(allocation)
         return allocation
 
-    def release(self, allocation: Allocation) -> None:
+    def release(self, allocation: BufferObject) -> None:
         """The pages stay for as long as anyone has them mapped."""
         del self.by_offset[allocation.map_offset]
         allocation.space.allocations.remove(allocation)

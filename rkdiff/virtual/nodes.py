@@ -2,60 +2,103 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
+from rkdiff.hardware.chip import Chip
 from rkdiff.virtual.open_file import OpenFile
 from rkdiff.virtual.rknpu_file import MiscRknpuFile, RknpuFile
 from rkdiff.virtual.rocket_file import RocketFile
 
+_PLATFORM = "sys/devices/platform"
+_CORES = ("fdab0000.npu", "fdac0000.npu", "fdad0000.npu")
+"""The names that the RK3588's device tree gives them. rknpu binds one device, named after the first."""
 
-class Node(NamedTuple):
+
+class PlatformDevice(NamedTuple):
+    name: str
+    driver: str = ""
+    compatible: str = ""
+
+
+class DeviceNode(NamedTuple):
     path: str
     """Below /dev."""
     file: type[OpenFile]
-    number: str = ""
-    """Major and minor, which preload.c derives from the name in the same way."""
-    compatible: str = ""
+    sysfs_class: str
+    number: str
+    """Major and minor, which preload/paths.c derives from the name in the same way."""
+    parent: PlatformDevice
 
     @property
     def render(self) -> bool:
         return "render" in self.path
 
 
+_DISPLAY = PlatformDevice("display-subsystem", "rockchip-drm", "rockchip,display-subsystem")
+_RKNPU = PlatformDevice(_CORES[0], "RKNPU", "rockchip,rk3588-rknpu")
+# rocket binds each core, and puts its node on a device of its own that has no driver.
+_ROCKET = PlatformDevice("rknn")
 DRIVERS = {
     # As on a board with a display, which is where programs with a fixed /dev/dri/card1 were written.
     "rknpu": (
-        Node("dri/card0", OpenFile, "226:0", "rockchip,display-subsystem"),
-        Node("dri/renderD128", OpenFile, "226:128", "rockchip,display-subsystem"),
-        Node("dri/card1", RknpuFile, "226:1", "rockchip,rk3588-rknpu"),
-        Node("dri/renderD129", RknpuFile, "226:129", "rockchip,rk3588-rknpu"),
+        DeviceNode("dri/card0", OpenFile, "drm", "226:0", _DISPLAY),
+        DeviceNode("dri/renderD128", OpenFile, "drm", "226:128", _DISPLAY),
+        DeviceNode("dri/card1", RknpuFile, "drm", "226:1", _RKNPU),
+        DeviceNode("dri/renderD129", RknpuFile, "drm", "226:129", _RKNPU),
     ),
-    "rknpu-misc": (Node("rknpu", MiscRknpuFile),),
-    "rocket": (Node("accel/accel0", RocketFile, "261:0", "rockchip,rk3588-rknn-core"),),
+    "rknpu-misc": (DeviceNode("rknpu", MiscRknpuFile, "misc", "10:127", _RKNPU),),
+    "rocket": (DeviceNode("accel/accel0", RocketFile, "accel", "261:0", _ROCKET),),
 }
 
 
-def write_tree(root: Path, nodes: list[Node]) -> None:
+def write_tree(root: Path, nodes: list[DeviceNode], chip: Chip, cores: int) -> None:
     """Everything but the nodes themselves, which are sockets."""
-    _write(root / "proc/device-tree/compatible", "rkdiff,virtual-npu\0rockchip,rk3588\0")
+    # On a board, the first of these folders is a link to the second.
+    for tree in ("proc/device-tree", "sys/firmware/devicetree/base"):
+        _write(root / tree / "compatible", f"rkdiff,virtual-npu\0rockchip,{chip.name}\0")
+    for parent in dict.fromkeys(node.parent for node in nodes):
+        _write_device(root, parent)
+        if parent is _ROCKET:
+            for name in _CORES[:cores]:
+                _write_device(root, PlatformDevice(name, RocketFile.name, "rockchip,rk3588-rknn-core"))
     for node in nodes:
         (root / "dev" / node.path).parent.mkdir(parents=True, exist_ok=True)
-        if not node.number:
-            continue
-        folder = root / "sys/dev/char" / node.number
-        major, minor = node.number.split(":")
+        device, name = root / _PLATFORM / node.parent.name, Path(node.path).name
+        folder, (major, minor) = device / node.sysfs_class / name, node.number.split(":")
         _write(folder / "uevent", f"MAJOR={major}\nMINOR={minor}\nDEVNAME={node.path}\n")
-        _write(
-            folder / "device/uevent",
-            f"DRIVER={node.file.name}\nOF_FULLNAME=/{node.file.name}\n"
-            f"OF_COMPATIBLE_0={node.compatible}\nOF_COMPATIBLE_N=1\n",
+        _write(folder / "dev", f"{node.number}\n")
+        _link(folder / "device", device)
+        _link(folder / "subsystem", root / "sys/class" / node.sysfs_class)
+        _link(root / "sys/class" / node.sysfs_class / name, folder)
+        _link(root / "sys/dev/char" / node.number, folder)
+
+
+def _write_device(root: Path, device: PlatformDevice) -> None:
+    folder, drivers = root / _PLATFORM / device.name, root / "sys/bus/platform/drivers"
+    if device.driver:
+        _link(drivers / device.driver / device.name, folder)
+    # Where both drivers are offered, which no board does, the first core's folder is that of the first.
+    if folder.exists():
+        return
+    facts = f"MODALIAS=platform:{device.name}\n"
+    if device.driver:
+        facts = (
+            f"DRIVER={device.driver}\nOF_FULLNAME=/{device.name}\n"
+            f"OF_COMPATIBLE_0={device.compatible}\nOF_COMPATIBLE_N=1\n"
         )
-        (folder / "device/subsystem").symlink_to("../../../bus/platform")
-        for sibling in (other.path for other in nodes if other.file is node.file):
-            (folder / "device" / sibling.replace("dri/", "drm/")).mkdir(parents=True)
+        _link(folder / "driver", drivers / device.driver)
+    _write(folder / "uevent", facts)
+    _link(folder / "subsystem", root / "sys/bus/platform")
 
 
 def _write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
+
+
+def _link(path: Path, target: Path) -> None:
+    """As in sysfs, the link is relative and ends in its target's name."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.symlink_to(Path(os.path.relpath(target.parent, path.parent), target.name))

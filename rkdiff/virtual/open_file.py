@@ -7,7 +7,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from ctypes import Structure
+from ctypes import Structure, sizeof
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,14 +15,14 @@ from rkdiff.kernel import drm
 from rkdiff.kernel.ioctl import FROM_KERNEL, Request, parse, whole_pages
 from rkdiff.virtual.channel import Caller, Refusal
 from rkdiff.virtual.hardware import Hardware
-from rkdiff.virtual.memory import AddressSpace, Allocation, Heap
+from rkdiff.virtual.memory import BufferObject, Heap, IommuDomain
 from rkdiff.virtual.problems import Problems
 
 _PRIME_IMPORT_AND_EXPORT = 3
 
 
 @dataclass
-class Kernel:
+class KernelState:
     """What all open devices share."""
 
     hardware: Hardware
@@ -30,7 +30,8 @@ class Kernel:
     problems: Problems
     rknpu_version: int
     keep_going: bool
-    rknpu_domains: dict[int, AddressSpace] = field(default_factory=dict)
+    refused_jobs: int = 0
+    rknpu_domains: dict[int, IommuDomain] = field(default_factory=dict)
     flink_names: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
 
@@ -41,15 +42,15 @@ class Handler(NamedTuple):
 
 
 class OpenFile:
-    """As it stands this is the board's display, which programs open on their way to the NPU."""
+    """Subclasses add a driver's calls. Without them it is the board's display, which programs probe for the NPU."""
 
     name = "rockchip"
     version = (3, 0, 0)
 
-    def __init__(self, kernel: Kernel, render_node: bool = False) -> None:
+    def __init__(self, kernel: KernelState, render_node: bool = False) -> None:
         self.kernel = kernel
-        self.space = AddressSpace(from_top=False)
-        self.handles: dict[int, Allocation] = {}
+        self.space = IommuDomain(from_top=False)
+        self.handles: dict[int, BufferObject] = {}
         self._handlers: dict[int, Handler] = {}
         self.answer(drm.VERSION, "VERSION", drm.Version, self._version)
         self.answer(drm.GET_CAP, "GET_CAP", drm.GetCap, self._get_cap)
@@ -74,7 +75,8 @@ class OpenFile:
         """Like the DRM core, this takes any struct size and copies the argument back even when the call fails."""
         request = Request.of(caller.first)
         handler = self.handler_for(request)
-        argument = parse(handler.argument, caller.argument)
+        is_32_bit = handler.argument is drm.Version and request.size == sizeof(drm.Version32)
+        argument = parse(drm.Version32 if is_32_bit else handler.argument, caller.argument)
         try:
             handler.run(argument, caller)
         except Refusal as refusal:
@@ -83,7 +85,7 @@ class OpenFile:
             if request.direction & FROM_KERNEL:
                 caller.write(caller.second, bytes(argument)[: request.size])
 
-    def mappable(self, offset: int, length: int) -> Allocation:
+    def mappable(self, offset: int, length: int) -> BufferObject:
         allocation = self.kernel.heap.by_offset.get(offset)
         if allocation is None:
             raise Refusal(errno.EINVAL, f"mmap: {offset:#x} is not the offset of a buffer")
@@ -97,13 +99,13 @@ class OpenFile:
         for handle in list(self.handles):
             self.drop(handle)
 
-    def hold(self, allocation: Allocation) -> int:
+    def hold(self, allocation: BufferObject) -> int:
         handle = next(number for number in itertools.count(1) if number not in self.handles)
         self.handles[handle] = allocation
         allocation.handles += 1
         return handle
 
-    def held(self, handle: int, error: int = errno.ENOENT) -> Allocation:
+    def held(self, handle: int, error: int = errno.ENOENT) -> BufferObject:
         if handle not in self.handles:
             raise Refusal(error, f"there is no handle {handle}")
         return self.handles[handle]
@@ -149,7 +151,7 @@ class OpenFile:
         argument.fd = caller.give_fd(self.held(argument.handle).fd, argument.flags)
 
     def _import(self, argument: drm.PrimeHandle, caller: Caller) -> None:
-        with borrowed(caller, argument.fd) as fd:
+        with descriptor_copy(caller, argument.fd) as fd:
             same = (item for item in self.space.allocations if os.path.sameopenfile(item.fd, fd))
             allocation = next(same, None) or self.kernel.heap.allocate(self.space, os.fstat(fd).st_size, imported=fd)
         known = (handle for handle, held in self.handles.items() if held is allocation)
@@ -157,7 +159,7 @@ class OpenFile:
 
 
 @contextmanager
-def borrowed(caller: Caller, number: int) -> Iterator[int]:
+def descriptor_copy(caller: Caller, number: int) -> Iterator[int]:
     fd = caller.take_fd(number)
     try:
         yield fd

@@ -12,8 +12,8 @@ from rkdiff.kernel.ioctl import Request
 from rkdiff.kernel.rknpu import Act, Call
 from rkdiff.kernel.submission import InvalidSubmitError, rknpu_submission
 from rkdiff.virtual.channel import Caller, Refusal
-from rkdiff.virtual.memory import AddressSpace, Allocation
-from rkdiff.virtual.open_file import Handler, Kernel, OpenFile, borrowed
+from rkdiff.virtual.memory import BufferObject, IommuDomain
+from rkdiff.virtual.open_file import Handler, KernelState, OpenFile, descriptor_copy
 
 _FIRST_WITH_DOMAINS = 906
 _DOMAINS = 16
@@ -31,7 +31,7 @@ class RknpuFile(OpenFile):
 
     name = rknpu.NAME
 
-    def __init__(self, kernel: Kernel, render_node: bool = False) -> None:
+    def __init__(self, kernel: KernelState, render_node: bool = False) -> None:
         super().__init__(kernel, render_node)
         major, minor, patch = map(int, rknpu.version_text(kernel.rknpu_version).split("."))
         self.version = (major, minor, patch)
@@ -41,14 +41,14 @@ class RknpuFile(OpenFile):
         for call, handler in self._calls.items():
             self.answer(rknpu.code(call), *handler)
 
-    def _domain(self, number: int) -> AddressSpace:
+    def _domain(self, number: int) -> IommuDomain:
         if self.kernel.rknpu_version < _FIRST_WITH_DOMAINS:
             number = 0
         if not 0 <= number < _DOMAINS:
             raise Refusal(errno.EINVAL, f"there is no IOMMU domain {number}")
-        return self.kernel.rknpu_domains.setdefault(number, AddressSpace(from_top=True))
+        return self.kernel.rknpu_domains.setdefault(number, IommuDomain(from_top=True))
 
-    def _object(self, address: int, field: str) -> Allocation:
+    def _object(self, address: int, field: str) -> BufferObject:
         if not address:
             raise Refusal(errno.EINVAL, f"{field} is zero")
         for allocation in self.kernel.heap.by_offset.values():
@@ -84,7 +84,7 @@ class RknpuFile(OpenFile):
         if not self._synced(argument).flags & rknpu.MEM_CACHEABLE:
             raise Refusal(errno.EINVAL)
 
-    def _synced(self, argument: rknpu.MemSync) -> Allocation:
+    def _synced(self, argument: rknpu.MemSync) -> BufferObject:
         allocation = self._object(argument.obj_addr, "obj_addr")
         if (end := argument.offset + argument.size) > allocation.size:
             message = f"MEM_SYNC: the range ends at byte {end:,} of a buffer of {allocation.size:,}"
@@ -137,7 +137,7 @@ class MiscRknpuFile(RknpuFile):
             raise Refusal(errno.EINVAL, f"MEM_CREATE: the argument has {request.size} bytes; {_FATAL}")
         return self._calls[call]
 
-    def mappable(self, offset: int, length: int) -> Allocation:
+    def mappable(self, offset: int, length: int) -> BufferObject:
         raise Refusal(errno.ENODEV, "mmap: /dev/rknpu cannot be mapped; map the handle, which is a descriptor")
 
     def _action(self, argument: rknpu.Action, caller: Caller) -> None:
@@ -150,7 +150,7 @@ class MiscRknpuFile(RknpuFile):
         if argument.flags & rknpu.MEM_NON_CONTIGUOUS:
             raise Refusal(errno.EINVAL, "/dev/rknpu has no NON_CONTIGUOUS (1) memory")
         if argument.handle:
-            with borrowed(caller, argument.handle) as fd:
+            with descriptor_copy(caller, argument.handle) as fd:
                 allocation = self.kernel.heap.allocate(self.space, os.fstat(fd).st_size, argument.flags, imported=fd)
         else:
             allocation = self.kernel.heap.allocate(self.space, argument.size, argument.flags)
@@ -167,7 +167,7 @@ class MiscRknpuFile(RknpuFile):
         self._synced(argument)
 
 
-def _describe(argument: rknpu.MemCreate, allocation: Allocation) -> None:
+def _describe(argument: rknpu.MemCreate, allocation: BufferObject) -> None:
     argument.size, argument.sram_size = allocation.size, 0
     argument.obj_addr, argument.dma_addr = allocation.obj_addr, allocation.address
 

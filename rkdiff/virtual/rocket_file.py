@@ -8,8 +8,8 @@ import time
 from rkdiff.kernel import rocket
 from rkdiff.kernel.submission import InvalidSubmitError, rocket_jobs, rocket_submission
 from rkdiff.virtual.channel import Caller, Refusal
-from rkdiff.virtual.memory import Allocation
-from rkdiff.virtual.open_file import Kernel, OpenFile
+from rkdiff.virtual.memory import BufferObject
+from rkdiff.virtual.open_file import KernelState, OpenFile
 
 _OUTPUT_REGISTER = "DPU_DST_BASE_ADDR"
 
@@ -18,7 +18,7 @@ class RocketFile(OpenFile):
     name = rocket.NAME
     version = (0, 0, 0)
 
-    def __init__(self, kernel: Kernel, render_node: bool = False) -> None:
+    def __init__(self, kernel: KernelState, render_node: bool = False) -> None:
         super().__init__(kernel, render_node)
         self.answer(rocket.CREATE_BO, "CREATE_BO", rocket.CreateBo, self._create)
         self.answer(rocket.SUBMIT, "SUBMIT", rocket.Submit, self._submit)
@@ -41,7 +41,7 @@ class RocketFile(OpenFile):
     def _finish(self, argument: rocket.FiniBo) -> None:
         self._named_by(argument)
 
-    def _named_by(self, argument: rocket.PrepBo | rocket.FiniBo) -> Allocation:
+    def _named_by(self, argument: rocket.PrepBo | rocket.FiniBo) -> BufferObject:
         if argument.reserved:
             raise Refusal(errno.EINVAL, "the reserved field is not zero")
         return self.held(argument.handle)
@@ -55,6 +55,7 @@ class RocketFile(OpenFile):
             try:
                 self._run(job, caller)
             except (InvalidSubmitError, Refusal) as error:
+                self.kernel.refused_jobs += 1
                 self.kernel.problems.add("error", f"SUBMIT: {error}, so the job is dropped; the call still succeeds")
 
     def _run(self, job: rocket.Job, caller: Caller) -> None:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from rkdiff.capture.live.invocation import find_invocation
+from rkdiff.capture.live.machines import CROSS_TRIPLES
 from rkdiff.errors import RkdiffError
 from rkdiff.virtual.compiler import build_c
 from rkdiff.virtual.device import VirtualNpu
@@ -38,11 +40,32 @@ def test_a_c_program_finds_the_device(npu, flag):
     assert run_on(npu, build_c(PROBE, flags=[flag])).stdout == "261:0 rocket x\n"
 
 
-def test_an_aarch64_program_finds_it_under_qemu(npu, program):
-    program("aarch64-linux-gnu-gcc")
-    variables = [part for item in npu.environment("aarch64").items() for part in ("-E", "=".join(item))]
-    command = [program("qemu-aarch64"), "-L", "/usr/aarch64-linux-gnu", *variables, build_c(PROBE, "aarch64")]
-    assert subprocess.run(command, capture_output=True, text=True).stdout == "261:0 rocket x\n"
+@pytest.mark.parametrize(
+    ("machine", "flags"),
+    [("aarch64", ""), ("arm", "-D_FILE_OFFSET_BITS=64"), ("arm", "-D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64")],
+)
+def test_an_arm_program_finds_it_under_qemu(npu, program, machine, flags):
+    program(f"{CROSS_TRIPLES[machine]}-gcc"), program(f"qemu-{machine}")
+    invocation = find_invocation([str(build_c(PROBE, machine, flags.split()))])
+    done = subprocess.run(invocation.arguments(npu.environment(machine)), capture_output=True, text=True)
+    assert done.stdout == "261:0 rocket x\n"
+
+
+def test_the_nodes_are_found_through_sysfs_classes(npu):
+    code = """
+import glob, os
+for entry in sorted(glob.glob("/sys/class/drm/card*") + glob.glob("/sys/class/accel/*")):
+    parent, driver = os.path.realpath(entry + "/device"), entry + "/device/driver"
+    driver = os.path.basename(os.readlink(driver)) if os.path.exists(driver) else None
+    print(open(entry + "/dev").read().strip(), parent, driver, open(entry + "/device/uevent").readline().strip())
+print(*sorted(os.listdir("/sys/bus/platform/drivers/rocket")))
+"""
+    assert python_on(npu, code).splitlines() == [
+        "261:0 /sys/devices/platform/rknn None MODALIAS=platform:rknn",
+        "226:0 /sys/devices/platform/display-subsystem rockchip-drm DRIVER=rockchip-drm",
+        "226:1 /sys/devices/platform/fdab0000.npu RKNPU DRIVER=RKNPU",
+        "fdab0000.npu fdac0000.npu fdad0000.npu",
+    ]
 
 
 def test_only_the_chosen_drivers_nodes_exist():

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from rkdiff.capture.live.allocations import Allocation, Allocations, Client
-from rkdiff.capture.live.contents import Held, Mapped
+from rkdiff.capture.live.contents import OwnMapping, ProgramMapping
 from rkdiff.capture.live.process import Process, UnreadableError
 from rkdiff.capture.live.recording import Recorded, Recording, Waiting
 from rkdiff.capture.live.runtime import Runtime, runtime_in_process
 from rkdiff.errors import RkdiffError
 from rkdiff.kernel import drm, rknpu, rocket
-from rkdiff.kernel.ioctl import Request, Struct, parse, whole_pages
+from rkdiff.kernel.ioctl import PAGE_BYTES, Request, Struct, parse, whole_pages
 from rkdiff.kernel.submission import InvalidSubmitError, Submission, rknpu_submission, rocket_jobs, rocket_submission
 from rkdiff.util import limits
 
@@ -89,22 +89,26 @@ class Calls:
         allocation = self._allocations.find(
             client, lambda each: each.map_offset == offset or (each.shared_as == client and offset == 0)
         )
-        if allocation is None or (isinstance(allocation.contents, Held) and not allocation.contents.is_copy):
+        if allocation is None or (isinstance(allocation.contents, OwnMapping) and not allocation.contents.is_copy):
             return None
 
         def mapped(address: int) -> None:
-            if address != -1:
-                allocation.contents = Mapped(process, address, min(whole_pages(size), allocation.size))
+            if address % PAGE_BYTES == 0:  # MAP_FAILED is -1.
+                allocation.contents = ProgramMapping(process, address, min(whole_pages(size), allocation.size))
 
         return mapped
 
     def unmap_memory(self, process: Process, address: int, size: int) -> None:
         for allocation in self._allocations:
             mapping = allocation.contents
-            if isinstance(mapping, Mapped) and mapping.process is process and 0 <= mapping.address - address < size:
+            if (
+                isinstance(mapping, ProgramMapping)
+                and mapping.process is process
+                and 0 <= mapping.address - address < size
+            ):
                 allocation.contents = None
                 with suppress(UnreadableError):
-                    allocation.contents = Held(bytes(mapping.view(0, mapping.size)))
+                    allocation.contents = OwnMapping(bytes(mapping.view(0, mapping.size)))
 
     def close(self) -> None:
         for allocation in list(self._allocations):
@@ -250,7 +254,7 @@ class Calls:
         if memory is None:
             self.needs_mappings = True
         else:
-            allocation.contents = Held(memory)
+            allocation.contents = OwnMapping(memory)
 
 
 def _succeeded(result: int) -> bool:

@@ -23,7 +23,7 @@ class Contents(Protocol):
 
 
 @dataclass(frozen=True)
-class Held:
+class OwnMapping:
     """Memory that rkdiff has mapped itself, or a last copy."""
 
     memory: mmap.mmap | bytes
@@ -37,7 +37,7 @@ class Held:
 
 
 @dataclass(frozen=True)
-class Mapped:
+class ProgramMapping:
     """The program's own mapping, which may be shorter than the buffer."""
 
     process: Process
@@ -50,7 +50,7 @@ class Mapped:
         return target
 
 
-class Shadow:
+class Snapshot:
     """A buffer as it was last seen."""
 
     def __init__(self, content: memoryview, size: int) -> None:

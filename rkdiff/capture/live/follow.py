@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from rkdiff.capture.live.backtrace import backtrace, callers
 from rkdiff.capture.live.calls import SYNCS, Calls, Ioctl, OnReturn
-from rkdiff.capture.live.gdb import NOT_OUR_CALL, Event, GdbError, GdbLostError, quoted
+from rkdiff.capture.live.gdb import NOT_OUR_CALL, GdbError, GdbEvent, GdbLostError, quoted
 from rkdiff.capture.live.launch import Launched
 from rkdiff.capture.live.machines import convention_of
 from rkdiff.capture.live.process import Process
@@ -84,7 +84,7 @@ class Follower:
         self._entries[number] = on_entry
         return number
 
-    def _handle(self, event: Event) -> None:
+    def _handle(self, event: GdbEvent) -> None:
         name, details = event
         if name == "thread-group-started":
             process = Process(self._launched.emulator_pid or int(details["pid"]), self._gdb)
@@ -170,15 +170,18 @@ class Follower:
             self._hooks = []
             self._calls.recording.notes["Hooks were given up: qemu cannot stop two threads at once."] += 1
         self._last_caller = thread
-        descriptor, request, pointer = self._gdb.numbers(thread, *self._registers.arguments[:3])
+        descriptor, request, pointer = self._arguments(thread, 3)
         return self._calls.ioctl(Ioctl(process, descriptor & _INT, request & _INT, pointer))
 
     def _mmap(self, process: Process, thread: str) -> OnReturn | None:
-        _, size, _, _, descriptor, offset = self._gdb.numbers(thread, *self._registers.arguments)
+        _, size, _, _, descriptor, offset = self._arguments(thread, 6)
         return self._calls.map_memory(process, size, descriptor & _INT, offset)
 
     def _munmap(self, process: Process, thread: str) -> None:
-        self._calls.unmap_memory(process, *self._gdb.numbers(thread, *self._registers.arguments[:2]))
+        self._calls.unmap_memory(process, *self._arguments(thread, 2))
+
+    def _arguments(self, thread: str, count: int) -> list[int]:
+        return self._gdb.numbers(thread, *self._registers.arguments[:count])
 
     def _hook(self, symbol: str, _process: Process, _thread: str) -> None:
         self.reached.add(symbol)

@@ -49,7 +49,7 @@ class GdbLostError(RkdiffError):
     """gdb ended or stopped answering."""
 
 
-class Event(NamedTuple):
+class GdbEvent(NamedTuple):
     name: str
     details: dict[str, Any]
 
@@ -79,7 +79,7 @@ class Gdb:
         self._token = 0
         self._partial = b""
         self._lines: deque[bytes] = deque()
-        self._events: deque[Event] = deque()
+        self._events: deque[GdbEvent] = deque()
         self._remarks: deque[bytes] = deque(maxlen=8)
 
     def run(self, command: str) -> dict[str, Any]:
@@ -116,7 +116,7 @@ class Gdb:
         """Calls a C function in a stopped thread, with or without its debug information."""
         return self.numbers(thread, "$calling = $_gthread", call, "$calling = 0")[1]
 
-    def event(self, seconds: float) -> Event | None:
+    def event(self, seconds: float) -> GdbEvent | None:
         """The next stop, start or exit, if one comes in time."""
         deadline = time.monotonic() + seconds
         while not self._events and (line := self._next_line(deadline)) is not None:
@@ -131,7 +131,7 @@ class Gdb:
     def _keep(self, line: bytes) -> None:
         if line.startswith(_EVENTS):
             record = _parse(_FRAME.sub(b"", line))
-            self._events.append(Event(record["message"], record["payload"] or {}))
+            self._events.append(GdbEvent(record["message"], record["payload"] or {}))
         elif not line.startswith((b"=", b"*", b"~", b"(gdb)")) and not _RESULT.match(line):
             self._remarks.append(line)
 

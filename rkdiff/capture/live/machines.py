@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 from rkdiff.errors import RkdiffError
 
+CROSS_TRIPLES = {"aarch64": "aarch64-linux-gnu", "arm": "arm-linux-gnueabihf"}
+"""The processors whose programs run under qemu, and what Debian's cross tools call them."""
+
 _ELF = struct.Struct("<4sB13xH")
 _ELF_MACHINES = {(2, 62): "x86_64", (2, 183): "aarch64", (1, 3): "i386", (1, 40): "arm"}
 
@@ -23,6 +26,10 @@ class Convention(NamedTuple):
 _CONVENTIONS = {
     "x86_64": Convention(("$rdi", "$rsi", "$rdx", "$rcx", "$r8", "$r9"), "$rax"),
     "aarch64": Convention(("$x0", "$x1", "$x2", "$x3", "$x4", "$x5"), "$x0"),
+    # The last argument of interest is mmap64's offset, which is aligned to 8 bytes on the stack.
+    "arm": Convention(
+        (*(f"(unsigned)$r{number}" for number in range(4)), "*(int*)$sp", "*(long long*)($sp+8)"), "(unsigned)$r0"
+    ),
 }
 
 
@@ -32,7 +39,7 @@ def host_machine() -> str:
 
 def convention_of(machine: str) -> Convention:
     if machine not in _CONVENTIONS:
-        raise RkdiffError(f"capture follows {' and '.join(_CONVENTIONS)} programs, not {machine} ones")
+        raise RkdiffError(f"capture follows {', '.join(_CONVENTIONS)} programs, not {machine} ones")
     return _CONVENTIONS[machine]
 
 

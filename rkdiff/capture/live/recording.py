@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from rkdiff.capture.live.allocations import Allocation
-from rkdiff.capture.live.contents import Shadow
+from rkdiff.capture.live.contents import Snapshot
 from rkdiff.capture.live.process import UnreadableError
 from rkdiff.capture.live.roles import OUTPUT_REGISTERS, addresses_in
 from rkdiff.capture.submitted import Submitted, read_job
@@ -56,7 +56,7 @@ class Recording:
         self.revision = 0
         """Rises with every change."""
         self._bytes = self._tasks = self._marked = 0
-        self._shadows: dict[Allocation, Shadow] = {}
+        self._snapshots: dict[Allocation, Snapshot] = {}
         self._awaited: dict[Allocation, _Awaited] = {}
         self._pointed_at: dict[str, list[Allocation]] = {}
 
@@ -81,7 +81,7 @@ class Recording:
             register: [each for each in direct if register in submitted.users[each.name]]
             for register in set().union(*submitted.users.values())
         }
-        inherited = [each for group in self._pointed_at.values() for each in group if each in self._shadows]
+        inherited = [each for group in self._pointed_at.values() for each in group if each in self._snapshots]
         for allocation in dict.fromkeys(direct + [each for each in inherited if each not in self._awaited]):
             self._before(job, allocation)
         self.used |= named
@@ -130,14 +130,14 @@ class Recording:
         if awaited and awaited.job.waiting is not Waiting.BLOCKS:
             self._collect(allocation)
         self._awaited.pop(allocation, None)
-        self._shadows.pop(allocation, None)
+        self._snapshots.pop(allocation, None)
         allocation.contents = None
 
     def _before(self, job: Recorded, allocation: Allocation) -> None:
-        if allocation not in self._shadows:
+        if allocation not in self._snapshots:
             if (content := self._view(allocation, 0, allocation.size)) is not None:
-                self._shadows[allocation] = Shadow(content, allocation.size)
-                self.initial[allocation.name] = self._shadows[allocation].trimmed()
+                self._snapshots[allocation] = Snapshot(content, allocation.size)
+                self.initial[allocation.name] = self._snapshots[allocation].trimmed()
                 self._bytes += len(self.initial[allocation.name])
             return
         changes = self._changes(allocation, 0, allocation.size)
@@ -166,10 +166,10 @@ class Recording:
             self.revision += 1
 
     def _changes(self, allocation: Allocation, offset: int, size: int) -> list[Patch]:
-        content = self._view(allocation, offset, size) if allocation in self._shadows else None
+        content = self._view(allocation, offset, size) if allocation in self._snapshots else None
         if content is None:
             return []
-        patches = [Patch(allocation.name, *run) for run in self._shadows[allocation].update(offset, content)]
+        patches = [Patch(allocation.name, *run) for run in self._snapshots[allocation].update(offset, content)]
         self._bytes += sum(len(patch.data) for patch in patches)
         return patches
 

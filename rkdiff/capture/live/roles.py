@@ -27,14 +27,14 @@ WORD_HEAD = struct.Struct("<HI")
 """A word's register offset and value."""
 
 
-class Address(NamedTuple):
+class RelocatedAddress(NamedTuple):
     position: int
     buffer: str
     register: str
     offset: int
 
 
-class Part(NamedTuple):
+class AllocationPart(NamedTuple):
     start: int
     role: str
 
@@ -44,13 +44,13 @@ def _register_names() -> dict[int, str]:
     return {register.offset: register.name for register in schema_of().registers}
 
 
-def addresses_in(task: Task) -> Iterator[Address]:
+def addresses_in(task: Task) -> Iterator[RelocatedAddress]:
     for position, buffer in task.relocations:
         register, offset = WORD_HEAD.unpack_from(task.commands, position)
-        yield Address(position, buffer, _register_names()[register], offset)
+        yield RelocatedAddress(position, buffer, _register_names()[register], offset)
 
 
-def parts_of(spans: Mapping[str, tuple[int, int]]) -> list[Part]:
+def parts_of(spans: Mapping[str, tuple[int, int]]) -> list[AllocationPart]:
     """From the lowest and highest offset that is used in each role. Roles whose offsets interleave share a part."""
     groups: list[tuple[int, set[str]]] = []
     reach = -1
@@ -59,7 +59,7 @@ def parts_of(spans: Mapping[str, tuple[int, int]]) -> list[Part]:
             groups.append((low if groups else 0, set()))
         groups[-1][1].add(role)
         reach = max(reach, high)
-    return [Part(start, _role_of(roles)) for start, roles in groups]
+    return [AllocationPart(start, _role_of(roles)) for start, roles in groups]
 
 
 def _role_of(roles: set[str]) -> str:

@@ -13,7 +13,8 @@ from rkdiff.capture.live.assemble import trace_of
 from rkdiff.capture.live.calls import Calls, DeviceMemory
 from rkdiff.capture.live.children import Streams
 from rkdiff.capture.live.follow import Follower
-from rkdiff.capture.live.launch import Program, launched
+from rkdiff.capture.live.invocation import Invocation
+from rkdiff.capture.live.launch import launched
 from rkdiff.capture.live.recording import Recording
 from rkdiff.trace import Failure, Origin, Trace
 
@@ -27,8 +28,8 @@ _CHECKPOINT_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Session:
-    program: Program
+class CaptureSession:
+    program: Invocation
     streams: Streams = field(default_factory=Streams)
     variables: Mapping[str, str] = field(default_factory=dict)
     """Added to the program's environment."""
@@ -40,7 +41,9 @@ class Session:
     """The function that the driver's calls pass through."""
 
 
-def record(session: Session, origin: Callable[[Calls], Origin], checkpoint: Callable[[Trace], None] | None) -> Trace:
+def record(
+    session: CaptureSession, origin: Callable[[Calls], Origin], checkpoint: Callable[[Trace], None] | None
+) -> Trace:
     """`checkpoint` gets the trace so far now and then, for the case that rkdiff is killed outright."""
     recording = Recording()
     calls = Calls(recording, session.device_memory)
