@@ -27,13 +27,19 @@ class Version(Structure):
 
 
 class Version32(Structure):
-    """As a 32-bit program passes it."""
-
     _fields_ = tuple((name, c_uint32) for name, *_ in Version._fields_)
 
 
 class Unique(Structure):
     _fields_ = (("unique_len", c_uint64), ("unique", c_uint64))
+
+
+class Unique32(Structure):
+    _fields_ = (("unique_len", c_uint32), ("unique", c_uint32))
+
+
+FOR_32_BITS: dict[type[Structure], type[Structure]] = {Version: Version32, Unique: Unique32}
+"""The structs that hold pointers, as a 32-bit program passes them. All others have one layout."""
 
 
 class GemClose(Structure):

@@ -75,8 +75,8 @@ class OpenFile:
         """Like the DRM core, this takes any struct size and copies the argument back even when the call fails."""
         request = Request.of(caller.first)
         handler = self.handler_for(request)
-        is_32_bit = handler.argument is drm.Version and request.size == sizeof(drm.Version32)
-        argument = parse(drm.Version32 if is_32_bit else handler.argument, caller.argument)
+        narrow = drm.FOR_32_BITS.get(handler.argument, handler.argument)
+        argument = parse(narrow if request.size == sizeof(narrow) else handler.argument, caller.argument)
         try:
             handler.run(argument, caller)
         except Refusal as refusal:

@@ -8,6 +8,7 @@ import pytest
 
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.kernel import drm, rknpu
+from rkdiff.kernel.ioctl import Request, request_code
 from rkdiff.kernel.rknpu import Call
 from tests.support.submits import RknpuConvolution
 from tests.support.virtual_npu import messages, program_on
@@ -203,3 +204,9 @@ def test_a_boards_recorded_calls_get_the_recorded_answers(client, shared):
             assert -bool(error) == given["ret"], line
             compared += 1
     assert (compared, client.npu.problems) == (37, [])
+
+
+def test_a_32_bit_program_keeps_its_pointer_when_it_asks_for_the_bus_id(client):
+    request = request_code(drm.KIND, Request.of(drm.GET_UNIQUE).number, drm.Unique32)
+    answer = client.call(client.open("/dev/dri/card1"), request, drm.Unique32(9, 0x1234))
+    assert (answer.unique_len, answer.unique) == (0, 0x1234)

@@ -14,6 +14,7 @@ static const char *const virtual_paths[] = {
     "/dev/accel",
     "/dev/rknpu",
     "/proc/device-tree/compatible",
+    "/proc/dri",
     "/proc/rknpu",
     "/sys/bus/platform/drivers/RKNPU",
     "/sys/bus/platform/drivers/rockchip-drm",
