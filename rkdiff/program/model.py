@@ -105,6 +105,8 @@ def _through_runtime(
             keep_going=True, checkpoint=checkpoint,
         )  # fmt: skip
     if not trace.jobs and not (trace.failure and trace.failure.backtrace):
+        for note in trace.notes:
+            tell(note)
         raise _NotLiveError(f"{runtime.path} (version {runtime.version or 'unknown'}) submitted no job for the model")
     toolkit = stored.origin.toolkit if stored else ""
     details = {name: text for name, text in trace.origin.details.items() if name != "command"}

@@ -10,7 +10,7 @@ def tools(program):
 
 @pytest.fixture(scope="session")
 def emulation(program):
-    for name in ("qemu-aarch64", "gdb-multiarch", "aarch64-linux-gnu-gcc"):
+    for name in ("qemu-aarch64", "gdb-multiarch", "aarch64-linux-gnu-gcc", "qemu-arm", "arm-linux-gnueabihf-gcc"):
         program(name)
 
 

@@ -207,7 +207,7 @@ def test_an_onnx_model_in_int8(rkdiff, vendor, path, tmp_path):
     assert read(path).origin.chip == "rk3566" and read(path).tensors_of("input")[0].dtype == "int8"
 
 
-@pytest.mark.parametrize("machine", [None, "aarch64"])
+@pytest.mark.parametrize("machine", [None, "aarch64", "arm"])
 def test_a_model_through_a_runtime(machine, rkdiff, tools, vendor, path, tmp_path, monkeypatch, request):
     if machine:
         request.getfixturevalue("emulation")

@@ -221,6 +221,11 @@ def test_aarch64_under_qemu(driver, named, emulation, client, plan, tmp_path):
     check(capture([*emulator, *map(str, command)], virtual=driver), plan, tmp_path)
 
 
+@pytest.mark.parametrize("driver", ["rknpu", "rocket"])
+def test_32_bit_arm_under_qemu(driver, emulation, client, plan, tmp_path):
+    check(capture(client(driver, machine="arm"), virtual=driver), plan, tmp_path)
+
+
 def test_threads_under_qemu(emulation, client, plan):
     trace = capture(client("rknpu", "threads=3", "submits=3", machine="aarch64"), virtual="rknpu")
     assert trace.failure is None and len(trace.jobs) == 9

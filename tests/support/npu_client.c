@@ -4,6 +4,7 @@
  * With -DRUNTIME it is a stand-in for librknnrt that takes its plan from $PLAN.
  */
 #define _GNU_SOURCE
+#define _FILE_OFFSET_BITS 64
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -134,8 +135,9 @@ static void submit(struct client *client)
     for (uint32_t index = 0; index < plan->buffers; index++)
         if (index != plan->output)
             in[count++] = client->buffers[index].handle;
-    struct { void *tasks, *in, *out; uint32_t counts[4]; } job = {tasks, in, &out, {plan->tasks, 8, count, 1}};
-    struct { void *jobs; uint32_t count, size; uint64_t zero; } argument = {&job, 1, sizeof job};
+    struct { uint64_t tasks, in, out; uint32_t counts[4]; } job = {
+        (uintptr_t)tasks, (uintptr_t)in, (uintptr_t)&out, {plan->tasks, 8, count, 1}};
+    struct { uint64_t jobs; uint32_t count, size; uint64_t zero; } argument = {(uintptr_t)&job, 1, sizeof job};
     call(client, 1, sizeof argument, &argument);
 }
 
@@ -144,7 +146,7 @@ static void submit(struct client *client)
 const char banner[] = "librknnrt version: 9.8.7 (stand-in@2000-01-01T00:00:00)";
 static struct client the;
 
-int rknn_init(uint64_t *context, void *model, uint32_t size, uint32_t flags, void *more)
+int rknn_init(uintptr_t *context, void *model, uint32_t size, uint32_t flags, void *more)
 {
     if (!getenv("PLAN"))
         return -6;
@@ -153,21 +155,21 @@ int rknn_init(uint64_t *context, void *model, uint32_t size, uint32_t flags, voi
     return 0;
 }
 
-int rknn_query(uint64_t context, int what, uint32_t *answer, uint32_t size)
+int rknn_query(uintptr_t context, int what, uint32_t *answer, uint32_t size)
 {
     if (what == 0)
         answer[0] = answer[1] = 1;
     return 0;
 }
 
-int rknn_inputs_set(uint64_t context, uint32_t count, void *inputs) { return 0; }
-int rknn_run(uint64_t context, void *more) { return submit(&the), 0; }
-int rknn_outputs_get(uint64_t context, uint32_t count, void *outputs, void *more)
+int rknn_inputs_set(uintptr_t context, uint32_t count, void *inputs) { return 0; }
+int rknn_run(uintptr_t context, void *more) { return submit(&the), 0; }
+int rknn_outputs_get(uintptr_t context, uint32_t count, void *outputs, void *more)
 {
     return hand_over(&the, &the.buffers[plan->output], 1), 0;
 }
-int rknn_outputs_release(uint64_t context, uint32_t count, void *outputs) { return 0; }
-int rknn_destroy(uint64_t context) { return close(the.fd); }
+int rknn_outputs_release(uintptr_t context, uint32_t count, void *outputs) { return 0; }
+int rknn_destroy(uintptr_t context) { return close(the.fd); }
 
 #else
 

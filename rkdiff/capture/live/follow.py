@@ -87,7 +87,7 @@ class Follower:
     def _handle(self, event: GdbEvent) -> None:
         name, details = event
         if name == "thread-group-started":
-            process = Process(self._launched.emulator_pid or int(details["pid"]), self._gdb)
+            process = Process(self._launched.emulator_pid or int(details["pid"]), self._gdb, self._launched.guest_base)
             self._processes[details["id"]] = process
             self._root = self._root or process
         elif name == "thread-created":

@@ -18,6 +18,8 @@ from rkdiff.capture.live.invocation import Invocation, find_tool
 from rkdiff.capture.live.machines import CROSS_TRIPLES, convention_of, host_machine
 from rkdiff.errors import RkdiffError
 
+_GUEST_BASES = {"arm": 1 << 36}
+"""qemu is told where to put a 32-bit program, because it would otherwise choose a place itself."""
 _SCRIPT = "RKDIFF_LAUNCH"
 # gdb embeds Python, and with PYTHONUNBUFFERED it writes its answers a byte at a time.
 _NOT_FOR_GDB = ("LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "PYTHONHOME", "PYTHONPATH", "PYTHONUNBUFFERED")
@@ -35,6 +37,8 @@ class Launched:
     start: Callable[[], None]
     """Lets the program run, once the breakpoints are set."""
     emulator_pid: int | None = None
+    guest_base: int = 0
+    """Where the program's address 0 lies in qemu's memory."""
 
 
 def find_gdb(program: Invocation) -> str:
@@ -55,7 +59,9 @@ def launched(program: Invocation, streams: Streams, variables: Mapping[str, str]
             open_gdb(find_gdb(program), NO_STREAMS, environment) as gdb,
             _emulator(gdb, program, streams, variables) as pid,
         ):
-            yield Launched(gdb, program.machine, lambda: gdb.console("continue &"), pid)
+            yield Launched(
+                gdb, program.machine, lambda: gdb.console("continue &"), pid, _GUEST_BASES.get(program.machine, 0)
+            )
         return
     environment |= {"SHELL": SHELL, _SCRIPT: _script(program.command, variables)}
     with open_gdb(find_gdb(program), streams, environment) as gdb:
@@ -90,7 +96,8 @@ def _script(command: Sequence[str], variables: Mapping[str, str]) -> str:
 def _emulator(gdb: Gdb, program: Invocation, streams: Streams, variables: Mapping[str, str]) -> Iterator[int]:
     with tempfile.TemporaryDirectory(prefix="rkdiff-") as folder:
         socket = Path(folder, "gdb")
-        command = program.arguments(variables, "-g", str(socket))
+        placing = ("-B", hex(_GUEST_BASES[program.machine])) if program.machine in _GUEST_BASES else ()
+        command = program.arguments(variables, *placing, "-g", str(socket))
         with guarded(command, dict(enumerate(streams)), os.environ) as qemu:
             gdb.console("file " + re.sub(r"(\W)", r"\\\1", os.path.abspath(program.command[0])))
             # qemu looks for a library under the sysroot, then at its own path. So does gdb, but from its own folder.

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from rkdiff.capture.live.gdb import Gdb, GdbError
 from rkdiff.errors import RkdiffError
-from rkdiff.kernel.ioctl import whole_pages
+from rkdiff.kernel.ioctl import PAGE_BYTES, whole_pages
 
 _PIDFD_OPEN, _PIDFD_GETFD = 434, 438
 """The same on all architectures. Pythons built against an old glibc have no function for either."""
@@ -25,11 +25,13 @@ class UnreadableError(RkdiffError):
 
 
 class Process:
-    def __init__(self, pid: int, gdb: Gdb) -> None:
+    def __init__(self, pid: int, gdb: Gdb, guest_base: int = 0) -> None:
+        """`guest_base` is what an emulator adds to the program's addresses."""
         self.pid = pid
         self.thread: str | None = None
         """A thread that is stopped, while there is one."""
         self._gdb = gdb
+        self._guest_base = guest_base
 
     def read(self, address: int, size: int) -> bytes:
         data = bytearray(size)
@@ -75,6 +77,7 @@ class Process:
         return False
 
     def _read_directly(self, address: int, target: memoryview) -> bool:
+        address += self._guest_base
         try:
             with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as memory:
                 done = 0
@@ -93,7 +96,7 @@ class Process:
         access, kind = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
         try:
             scratch = self._call(f"mmap(0L,{size}L,{access},{kind},-1,0L)")
-            if scratch == -1:
+            if scratch % PAGE_BYTES:  # MAP_FAILED is -1.
                 raise failure
             for start in range(0, len(target), size):
                 piece = target[start : start + size]
@@ -111,6 +114,7 @@ class Process:
 
     def _is_mapped(self, address: int, size: int) -> bool:
         """A copy from a wild pointer would crash a program that the kernel would only have refused."""
+        address += self._guest_base
         end = address + size
         with suppress(OSError), open(f"/proc/{self.pid}/maps", "rb") as maps:
             for line in maps:
