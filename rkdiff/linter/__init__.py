@@ -10,9 +10,7 @@ from rkdiff.linter.checker import Checker
 from rkdiff.linter.finding import Finding
 from rkdiff.trace import Trace
 
-__all__ = ["LINTED_CHIP", "Finding", "lint", "require_rules"]
-
-LINTED_CHIP = "rk3588"
+__all__ = ["Finding", "lint", "require_rules"]
 
 
 def require_rules(trace: Trace) -> None:
