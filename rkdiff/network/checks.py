@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
-import signal
 import subprocess
-import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 from rkdiff.capture.vendor.process import CompilerError
 from rkdiff.network.comparison import ModelComparison
-from rkdiff.network.results import Layer, ending
+from rkdiff.network.results import Layer
+from rkdiff.util.child_process import Workspace, ending
 from rkdiff.util.files import naming
 from rkdiff.workload.inputs import write_arrays
 
@@ -71,13 +68,13 @@ class CommandCheck:
 
     def __call__(self, comparison: ModelComparison, part: Collection[int], kind: str | None) -> Symptom | None:
         model, values = comparison.model, comparison.values
-        with tempfile.TemporaryDirectory(prefix="rkdiff-") as name:
-            paths = {"{}": Path(name, f"model{model.suffix}"), "{inputs}": Path(name, "inputs.npz")}
+        with contextlib.closing(Workspace()) as workspace:
+            paths = {"{}": workspace.folder / f"model{model.suffix}", "{inputs}": workspace.folder / "inputs.npz"}
             paths["{}"].write_bytes(model.cut(part, values))
             write_arrays(paths["{inputs}"], {name: values[name] for name in model.graph.inputs_of(part)})
             arguments = [*self.arguments, *([] if any("{}" in word for word in self.arguments) else ["{}"])]
             filled = [re.sub(r"\{(inputs)?\}", lambda mark: str(paths[mark[0]]), word) for word in arguments]
-            status, output = self._run(filled, Path(name, "output.txt"))
+            status, output = self._run(filled, workspace)
         ended = "timeout" if status is None else ending(status)
         log = tuple(output.splitlines()[-_LOG_LINES:])
         if self.pattern:
@@ -87,18 +84,12 @@ class CommandCheck:
             return None
         return Symptom(ended, f"it ends with {ended}", "your command", log=log)
 
-    def _run(self, arguments: list[str], output: Path) -> tuple[int | None, str]:
+    def _run(self, arguments: list[str], workspace: Workspace) -> tuple[int | None, str]:
+        output = workspace.folder / "output.txt"
         with naming(arguments[0]), open(output, "wb") as file:
-            child = subprocess.Popen(
-                arguments, stdin=subprocess.DEVNULL, stdout=file, stderr=file, start_new_session=True
-            )
+            child = workspace.start(arguments, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
         try:
             status = child.wait(self.seconds)
         except subprocess.TimeoutExpired:
             status = None
-        finally:
-            if child.poll() is None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
-                child.wait()
         return status, output.read_text(errors="replace")

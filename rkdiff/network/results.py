@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -24,11 +23,6 @@ class Fault:
 
     def __str__(self) -> str:
         return f"{self.cause} in {self.stage}" + (f": {self.message}" if self.message else "")
-
-
-def ending(status: int) -> str:
-    """`SIGSEGV` or `exit 1`, for a return code."""
-    return signal.Signals(-status).name if -status in set(signal.Signals) else f"exit {status}"
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +14,8 @@ import numpy as np
 
 from rkdiff.errors import RkdiffError
 from rkdiff.network.litert.backtrace import readable_frames
-from rkdiff.network.results import Clue, Fault, ending
+from rkdiff.network.results import Clue, Fault
+from rkdiff.util.child_process import ChildFailed, ChildProcess, ending
 from rkdiff.virtual.device import VirtualNpu
 from rkdiff.workload.inputs import Array
 
@@ -41,12 +40,12 @@ class Invocation:
 class LitertRuntime:
     """Runs models on the reference kernels, with or without a delegate in front of them."""
 
-    def __init__(self, worker: subprocess.Popen[str], seconds: float, virtual: VirtualNpu | None) -> None:
+    def __init__(self, worker: ChildProcess, seconds: float, virtual: VirtualNpu | None) -> None:
         self._worker, self._seconds, self.virtual = worker, seconds, virtual
         self._counts: dict[int, int] = {}
 
     def new_problems(self) -> tuple[Clue, ...]:
-        """What the virtual NPU has had against the delegate's jobs since this was last asked."""
+        """The problems that the virtual NPU has found in the delegate's jobs since the last call."""
         problems = self.virtual.problems if self.virtual else []
         new = [problem for problem in problems if problem.count > self._counts.get(id(problem), 0)]
         self._counts = {id(problem): problem.count for problem in problems}
@@ -56,8 +55,7 @@ class LitertRuntime:
         self, model: bytes, inputs: Sequence[Array], delegate: DelegateLibrary | None = None, *, timed: bool = False
     ) -> Invocation | Fault:
         request = {"library": delegate and delegate.library, "options": delegate and delegate.options, "timed": timed}
-        with tempfile.TemporaryDirectory(prefix="rkdiff-") as name:
-            folder = Path(name)
+        with self._worker.job_folder() as folder:
             (folder / "model.tflite").write_bytes(model)
             (folder / "request.json").write_text(json.dumps(request))
             np.savez(folder / "inputs.npz", *inputs)
@@ -73,13 +71,12 @@ class LitertRuntime:
             return Invocation(outputs, result["delegated"], result["seconds"])
 
     def _ask(self, folder: Path) -> int | None:
-        assert self._worker.stdin and self._worker.stdout
-        with contextlib.suppress(BrokenPipeError):
-            print(json.dumps(str(folder)), file=self._worker.stdin, flush=True)
-        reply = self._worker.stdout.readline()
-        if not reply:
-            raise RkdiffError(f"the process that holds LiteRT ended with {ending(self._worker.wait())}")
-        return None if reply.strip() == "null" else int(reply)
+        """The exit code of the fork that ran the model, or None if it took too long."""
+        try:
+            status: int | None = self._worker.ask(str(folder))
+        except ChildFailed as failed:
+            raise RkdiffError(f"the process that holds LiteRT failed: {failed}") from None
+        return status
 
     def _fault(self, folder: Path, status: int | None, error: str) -> Fault:
         if status is None:
@@ -102,13 +99,8 @@ def open_runtime(seconds: float, virtual: VirtualNpu | None = None) -> Iterator[
     command = [sys.executable, "-W", "ignore", str(Path(__file__).with_name("worker.py")), str(seconds)]
     # The worker forks, which is safe only while it has one thread.
     variables = {**os.environ, **(virtual.environment() if virtual else {}), "OPENBLAS_NUM_THREADS": "1"}
-    worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=variables)
-    try:
+    with contextlib.closing(ChildProcess(command, variables)) as worker:
         yield LitertRuntime(worker, seconds, virtual)
-    finally:
-        worker.kill()
-        with contextlib.suppress(OSError):
-            worker.communicate()
 
 
 def _tail(path: Path) -> str:
