@@ -55,7 +55,10 @@ def command(
             report = comparison.layers(lambda done, total: bar.update(task, completed=done, total=total))
     layers = tuple(map(_with_log_explained, report.layers))
     report = replace(
-        report, layers=layers, model=str(model), inputs=", ".join(choices.inputs) or f"noise of seed {choices.seed}"
+        report,
+        layers=layers,
+        model=str(model),
+        inputs=", ".join(choices.model.inputs) or f"noise of seed {choices.seed}",
     )
     if trace and stream:
         save_trace(stream, trace)

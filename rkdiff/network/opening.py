@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,10 +15,11 @@ from rkdiff.network.comparison import ModelComparison
 from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE
 from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
-from rkdiff.workload.inputs import PLAIN_PIXELS, Pixels, read_calibration, read_inputs
+from rkdiff.workload.inputs import read_calibration, read_inputs
+from rkdiff.workload.model_options import DEFAULT_MODEL_OPTIONS, ModelOptions
 
 DEFAULT_SECONDS = 120.0
-_ONNX_ONLY = ("int8", "calibration", "vendor", "shape", "on_npu", "host", "force")
+_ONNX_ONLY = ("int8", "calibration", "vendor", "shapes", "on_npu", "host", "force")
 _LITERT_ONLY = ("delegate", "delegate_option", "virtual", "reference")
 
 
@@ -26,15 +27,11 @@ _LITERT_ONLY = ("delegate", "delegate_option", "virtual", "reference")
 class Choices:
     """Named as the options of `rkdiff layers` are."""
 
-    inputs: Sequence[str] = ()
+    model: ModelOptions = DEFAULT_MODEL_OPTIONS
     seed: int = 0
-    pixels: Pixels = PLAIN_PIXELS
     tolerance: float = DEFAULT_TOLERANCE
     timeout: float = DEFAULT_SECONDS
-    int8: bool = False
-    calibration: Sequence[Path] = ()
     vendor: str | None = None
-    shape: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     on_npu: bool = False
     host: str | None = None
     force: bool = False
@@ -54,9 +51,9 @@ def open_comparison(path: Path, choices: Choices) -> Iterator[ModelComparison]:
             hint = "name the ONNX model that it was built from" if data.startswith(b"RKNN") else "it is neither"
             raise RkdiffError(f"this needs an ONNX or a .tflite model: {hint}")
         for option in _ONNX_ONLY if is_tflite(data) else _LITERT_ONLY:
-            if getattr(choices, option):
+            if getattr(choices, option, None) or getattr(choices.model, option, None):
                 kind = "ONNX" if is_tflite(data) else ".tflite"
-                raise RkdiffError(f"--{option.replace('_', '-')} is only for {kind} models")
+                raise RkdiffError(f"--{option.replace('_', '-').replace('shapes', 'shape')} is only for {kind} models")
     with ExitStack() as stack:
         yield (_on_a_delegate if is_tflite(data) else _through_the_compiler)(path, data, choices, stack)
 
@@ -69,10 +66,10 @@ def _through_the_compiler(path: Path, data: bytes, choices: Choices, stack: Exit
     from rkdiff.network.onnx.model import parse_onnx
 
     with naming(path):
-        model = parse_onnx(data, path.parent, choices.shape)
-    inputs = read_inputs(model.graph.inputs, choices.inputs, choices.seed, choices.pixels)
-    calibration = read_calibration(choices.calibration, model.graph.inputs, choices.pixels)
-    if choices.int8 and not calibration:
+        model = parse_onnx(data, path.parent, choices.model.shapes)
+    inputs = read_inputs(model.graph.inputs, choices.model.inputs, choices.seed, choices.model.pixels)
+    calibration = read_calibration(choices.model.calibration, model.graph.inputs, choices.model.pixels)
+    if choices.model.int8 and not calibration:
         calibration = [inputs]
     on_a_board = choices.on_npu or bool(choices.host)
     device = stack.enter_context(
@@ -98,7 +95,7 @@ def _on_a_delegate(path: Path, data: bytes, choices: Choices, stack: ExitStack) 
             original = LitertModel(read_bytes(choices.reference))
             if original.graph.inputs != model.graph.inputs:
                 raise RkdiffError(f"its inputs differ from those of {path} in name, shape, type or scale")
-    inputs = read_inputs(model.graph.inputs, choices.inputs, choices.seed, choices.pixels)
+    inputs = read_inputs(model.graph.inputs, choices.model.inputs, choices.seed, choices.model.pixels)
     delegate = None
     if choices.delegate:
         # A bare name is for the loader to find, unless the file is right here.

@@ -21,6 +21,7 @@ from rkdiff.execute.software import SoftwareNpu
 from rkdiff.network.opening import Choices, open_comparison
 from rkdiff.trace.storage import parse_trace
 from rkdiff.virtual.device import VirtualNpu
+from rkdiff.workload.model_options import ModelOptions
 from tests.support.networks import NETWORKS, Graph
 
 STRIDE = "CNA_CONV_CON3.CONV_X_STRIDE"
@@ -180,7 +181,7 @@ def test_the_reference_stands_in_for_an_op_that_cannot_be_executed(report, monke
 )
 def test_one_spoilt_field_is_put_down_to_its_layer_alone(tmp_path, int8, field, stored, source):
     (tmp_path / "m.onnx").write_bytes(three_convolutions())
-    with open_comparison(tmp_path / "m.onnx", Choices(int8=int8)) as comparison:
+    with open_comparison(tmp_path / "m.onnx", Choices(ModelOptions(int8=int8))) as comparison:
         (task,) = comparison.layers().layers[1].tasks
         state = register_state(comparison.trace)
         edited = with_edits(comparison.trace, [Edit(task, state.schema.field(field), stored)])

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
-from onnx import external_data_helper, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 from rkdiff.errors import RkdiffError
 from rkdiff.network.graph import SourceGraph, SourceNode, unique_names
-from rkdiff.util import limits
 from rkdiff.workload.inputs import Array, Arrays, InputSpec
+from rkdiff.workload.model_options import ModelOptions
+from rkdiff.workload.source_model import Shapes, open_model, read_by
 
-Shapes = Mapping[str, tuple[int, ...]]
 Rewrite = Callable[[onnx.NodeProto, Array], Array]
 """Gives new values for a float constant that a node reads."""
 
@@ -26,13 +25,8 @@ _FIRST_IR_WITH_PLAIN_CONSTANTS = 4
 
 def parse_onnx(data: bytes, folder: Path | None = None, shapes: Shapes | None = None) -> OnnxModel:
     """`folder` holds any external weights. `shapes` sets the sizes of inputs; a free batch size is otherwise 1."""
-    try:
-        proto = onnx.load_model_from_string(data)
-        if folder:
-            external_data_helper.load_external_data_for_model(proto, str(folder))
-    except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
-        raise RkdiffError(f"the ONNX model cannot be read: {error}") from None
-    return OnnxModel(proto, shapes or {})
+    source = open_model(data, folder, ModelOptions(shapes=shapes or {}))
+    return OnnxModel(source.proto, source.specs)
 
 
 class OnnxModel:
@@ -40,15 +34,10 @@ class OnnxModel:
 
     suffix = ".onnx"
 
-    def __init__(self, proto: onnx.ModelProto, shapes: Shapes) -> None:
+    def __init__(self, proto: onnx.ModelProto, specs: tuple[InputSpec, ...]) -> None:
         self.proto = proto
         main = proto.graph
         self._constants = {constant.name: constant for constant in main.initializer}
-        entries = [entry for entry in main.input if entry.name not in self._constants]
-        if unknown := shapes.keys() - {entry.name for entry in entries} - {""}:
-            raise RkdiffError(f"there is no input {min(unknown)!r}; there is {', '.join(e.name for e in entries)}")
-        specs = tuple(_fixed(entry, shapes.get(entry.name, shapes.get(""))) for entry in entries)
-        _check_names(main)
         names = unique_names(node.name or next(iter(node.output), node.op_type) for node in main.node)
         varying = {spec.name for spec in specs}
         self._makers = {name: index for index, node in enumerate(main.node) for name in node.output if name}
@@ -56,9 +45,9 @@ class OnnxModel:
         nodes = []
         for index, node in enumerate(main.node):
             node.name = names[index]
-            if late := [name for name in _read_by(node) if self._makers.get(name, -1) >= index]:
+            if late := [name for name in read_by(node) if self._makers.get(name, -1) >= index]:
                 raise RkdiffError(f"the node {node.name!r} reads {late[0]!r} before it is made")
-            inputs = tuple(name for name in _read_by(node) if name in varying)
+            inputs = tuple(name for name in read_by(node) if name in varying)
             outputs = tuple(filter(None, node.output))
             if inputs and outputs and node.op_type not in _MEASURING:
                 varying.update(outputs)
@@ -109,7 +98,7 @@ class OnnxModel:
         waiting = sorted(chosen)
         constants: dict[str, onnx.TensorProto] = {}
         while waiting:
-            for name in _read_by(source[waiting.pop()]):
+            for name in read_by(source[waiting.pop()]):
                 maker = self._makers.get(name)
                 if name in self._constants:
                     constants[name] = self._constants[name]
@@ -121,42 +110,6 @@ class OnnxModel:
                     chosen.add(maker)
                     waiting.append(maker)
         return [source[index] for index in sorted(chosen)], constants
-
-
-def _read_by(node: onnx.NodeProto) -> Iterator[str]:
-    """The bodies of If and Loop read tensors of the outer graph without listing them."""
-    yield from filter(None, node.input)
-    for attribute in node.attribute:
-        for inner in attribute.g.node:
-            yield from _read_by(inner)
-
-
-def _check_names(main: onnx.GraphProto) -> None:
-    # Protobuf hands over bytes where a string is not UTF-8.
-    names = [name for node in main.node for name in (node.name, node.op_type, *node.input, *node.output)]
-    if not all(isinstance(name, str) for name in (*names, *(entry.name for entry in (*main.input, *main.output)))):
-        raise RkdiffError("the ONNX model is damaged: a name is not text")
-
-
-def _fixed(entry: onnx.ValueInfoProto, given: tuple[int, ...] | None) -> InputSpec:
-    """Write the input's sizes into the model: the compiler takes no free ones."""
-    kind = entry.type.tensor_type
-    try:
-        dtype = np.dtype(helper.tensor_dtype_to_np_dtype(kind.elem_type))
-    except KeyError:
-        dtype = np.dtype(object)
-    if dtype.kind not in "biuf":
-        raise RkdiffError(f"the input {entry.name!r} is not a tensor of plain numbers")
-    stated = [max(side.dim_value, 0) for side in kind.shape.dim]
-    if given is None and (0 in stated[1:] or not kind.HasField("shape")):
-        sides = ",".join(str(side or "N") for side in stated) or "N,N"
-        raise RkdiffError(f"the input {entry.name!r} has free sizes: set them with --shape {entry.name}={sides}")
-    shape = given or tuple(side or 1 for side in stated)
-    if stated and (len(stated) != len(shape) or any(a and a != b for a, b in zip(stated, shape, strict=True))):
-        raise RkdiffError(f"the input {entry.name!r} is {tuple(side or 'free' for side in stated)}, not {shape}")
-    limits.check(np.prod(shape, dtype=object) * dtype.itemsize, limits.TENSOR_BYTES, f"the size of {entry.name!r}")
-    entry.type.CopyFrom(helper.make_tensor_type_proto(kind.elem_type, shape))
-    return InputSpec(entry.name, shape, dtype.name)
 
 
 def _described(name: str, value: Array) -> onnx.ValueInfoProto:
