@@ -11,7 +11,7 @@ from rkdiff.cli.options import writable
 from rkdiff.errors import RkdiffError
 
 if TYPE_CHECKING:
-    from rkdiff.workload.model_options import ModelOptions
+    from rkdiff.capture.vendor.model_options import ModelOptions
 
 CommandFunction = Callable[..., Any]
 
@@ -44,8 +44,8 @@ def _model_options(
         Path | None, option("--compiler-log", "FILE", "Save the toolkit's whole log; - shows it.", callback=writable)
     ] = None,
 ) -> "ModelOptions":
+    from rkdiff.capture.vendor.model_options import ModelOptions
     from rkdiff.workload.inputs import Pixels
-    from rkdiff.workload.model_options import ModelOptions
 
     toolkit: dict[str, Any] = {}
     if config or settings:

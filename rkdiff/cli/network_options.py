@@ -10,8 +10,8 @@ from rkdiff.cli.options import JOB_SECONDS, Force, JobTimeout, Seed
 from rkdiff.errors import RkdiffError
 
 if TYPE_CHECKING:
+    from rkdiff.capture.vendor.model_options import ModelOptions
     from rkdiff.network.opening import Choices
-    from rkdiff.workload.model_options import ModelOptions
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX or a .tflite model.")]
 

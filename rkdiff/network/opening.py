@@ -10,13 +10,13 @@ from pathlib import Path
 
 from rkdiff.capture.formats import is_onnx
 from rkdiff.capture.tflite import is_tflite
+from rkdiff.capture.vendor.model_options import DEFAULT_MODEL_OPTIONS, ModelOptions
 from rkdiff.errors import RkdiffError
 from rkdiff.network.comparison import ModelComparison
 from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE
 from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
 from rkdiff.workload.inputs import read_calibration, read_inputs
-from rkdiff.workload.model_options import DEFAULT_MODEL_OPTIONS, ModelOptions
 
 DEFAULT_SECONDS = 120.0
 _ONNX_ONLY = ("int8", "calibration", "vendor", "shapes", "on_npu", "host", "force")

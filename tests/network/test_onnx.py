@@ -14,6 +14,7 @@ pytest.importorskip("onnxruntime")
 
 import onnx
 
+from rkdiff.capture.vendor.model_options import ModelOptions
 from rkdiff.decode.edit import Edit, with_edits
 from rkdiff.decode.family import register_state
 from rkdiff.execute import drivers, host
@@ -21,7 +22,6 @@ from rkdiff.execute.software import SoftwareNpu
 from rkdiff.network.opening import Choices, open_comparison
 from rkdiff.trace.storage import parse_trace
 from rkdiff.virtual.device import VirtualNpu
-from rkdiff.workload.model_options import ModelOptions
 from tests.support.networks import NETWORKS, Graph
 
 STRIDE = "CNA_CONV_CON3.CONV_X_STRIDE"
