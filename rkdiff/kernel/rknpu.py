@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from ctypes import Structure, c_int32, c_int64, c_uint32, c_uint64
 from enum import IntEnum
 
@@ -16,6 +17,8 @@ CORE_MASKS = (0b001, 0b010, 0b100, 0b011, 0b111)
 """The sets of cores that the driver can start together. With mask 0 it picks one core itself."""
 TASKS_A_START = 4095
 """The driver starts the hardware again, from a descriptor, after this many tasks."""
+RESTARTS_SINCE = (0, 9, 6)
+"""Known to start the hardware again after TASKS_A_START tasks; 0.9.0 does not."""
 CLOSING_WORDS = 4
 """What the driver adds to a descriptor's `regcfg_amount`."""
 RK3588_HARDWARE_VERSION = 0x46495245
@@ -172,6 +175,12 @@ def call_of(request: int) -> Call | None:
 def version_text(version: int) -> str:
     """GET_DRV_VERSION's 908 is 0.9.8."""
     return f"{version // 10000}.{version // 100 % 100}.{version % 100}"
+
+
+def version_numbers(text: str) -> tuple[int, ...]:
+    """0.9.8 as (0, 9, 8); empty for a text without a version."""
+    found = re.search(r"\d+(\.\d+)+", text)
+    return tuple(map(int, found[0].split("."))) if found else ()
 
 
 def range_slots(core_mask: int) -> dict[int, int]:
