@@ -53,10 +53,19 @@ class Chip:
     """The input channels that the multiplier array takes from each kernel at a time, for types of 8 and 16 bits."""
     mac_result_bytes: int = 0
     """The kernels that the multiplier array works on at a time, multiplied by the size of an element."""
+    min_kernel_group: int = 0
+    """It never works on fewer kernels than this, even for types of 32 bits."""
     stripe_pixels: int = 0
     """The output pixels that the multiplier array works through before it changes weights."""
     max_output_channels: int = 0
     """Of one task: the DPU's 13-bit count, less a group of kernels."""
+
+    depthwise_channels_per_cycle: int = 0
+    """The channels that the multiplier array takes in a cycle of a depthwise convolution."""
+    dpu_elements_per_cycle: int = 0
+    """The results that the DPU or the PPU passes on in a cycle."""
+    memory_bytes_per_cycle: float = 0
+    """The memory bandwidth that the vendor's compiler assumes. These three are from its own estimates of cycles."""
 
     register_groups: int = 0
     """Each block has this many copies of its registers, and uses them in turn from task to task."""
@@ -81,11 +90,14 @@ class Chip:
 
     def kernel_group(self, dtype: DType, depthwise: bool = False) -> int:
         """The output channels that are computed together: 16 in fp16 and 32 in int8, and twice that in depthwise."""
-        return dtype.count(self.entry_bytes if depthwise else self.mac_result_bytes)
+        if depthwise:
+            return dtype.count(self.entry_bytes)
+        return max(dtype.count(self.mac_result_bytes), self.min_kernel_group)
 
     def channel_group(self, dtype: DType, depthwise: bool = False) -> int:
         """The input channels that are taken together, and so are stored together in the weights."""
-        return self.kernel_group(dtype, depthwise) if depthwise else self.mac_channels
+        in_entry = dtype.count(self.entry_bytes)
+        return in_entry if depthwise else min(self.mac_channels, in_entry)
 
     def link_amount(self, word_count: int) -> int:
         """The length that a chain link states for a task of that many words, closing words included."""
@@ -116,8 +128,12 @@ RK3588 = Chip(
     max_row_entries=2048,
     mac_channels=32,
     mac_result_bytes=32,
+    min_kernel_group=16,
     stripe_pixels=16,
     max_output_channels=8160,
+    depthwise_channels_per_cycle=64,
+    dpu_elements_per_cycle=8,
+    memory_bytes_per_cycle=23.65,
     register_groups=2,
     task_alignment=64,
     link_unit_words=2,
