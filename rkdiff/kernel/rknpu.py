@@ -110,7 +110,7 @@ class MemSync(Structure):
     )
 
 
-class Task(Structure):
+class RknpuTask(Structure):
     _fields_ = (
         ("flags", c_uint32),
         ("op_idx", c_uint32),
@@ -128,7 +128,7 @@ class SubcoreTask(Structure):
     _fields_ = (("task_start", c_uint32), ("task_number", c_uint32))
 
 
-class Submit(Structure):
+class RknpuSubmit(Structure):
     """Older headers have `regcfg_obj_addr` and `user_data` in place of `iommu_domain_id` and `hw_elapse_time`."""
 
     _fields_ = (
@@ -151,7 +151,7 @@ class Submit(Structure):
 
 ARGUMENTS: dict[Call, type[Structure]] = {
     Call.ACTION: Action,
-    Call.SUBMIT: Submit,
+    Call.SUBMIT: RknpuSubmit,
     Call.MEM_CREATE: MemCreate,
     Call.MEM_MAP: MemMap,
     Call.MEM_DESTROY: MemDestroy,

@@ -26,13 +26,13 @@ class FiniBo(Structure):
     _fields_ = (("handle", c_uint32), ("reserved", c_uint32))
 
 
-class Task(Structure):
+class RocketTask(Structure):
     """`regcmd_count` includes the closing words."""
 
     _fields_ = (("regcmd", c_uint32), ("regcmd_count", c_uint32))
 
 
-class Job(Structure):
+class RocketJob(Structure):
     _fields_ = (
         ("tasks", c_uint64),
         ("in_bo_handles", c_uint64),
@@ -44,11 +44,11 @@ class Job(Structure):
     )
 
 
-class Submit(Structure):
+class RocketSubmit(Structure):
     _fields_ = (("jobs", c_uint64), ("job_count", c_uint32), ("job_struct_size", c_uint32), ("reserved", c_uint64))
 
 
 CREATE_BO = request_code(drm.KIND, drm.COMMAND_BASE + 0, CreateBo)
-SUBMIT = request_code(drm.KIND, drm.COMMAND_BASE + 1, Submit, TO_KERNEL)
+SUBMIT = request_code(drm.KIND, drm.COMMAND_BASE + 1, RocketSubmit, TO_KERNEL)
 PREP_BO = request_code(drm.KIND, drm.COMMAND_BASE + 2, PrepBo, TO_KERNEL)
 FINI_BO = request_code(drm.KIND, drm.COMMAND_BASE + 3, FiniBo, TO_KERNEL)

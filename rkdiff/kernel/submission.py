@@ -48,13 +48,13 @@ class Submission(NamedTuple):
     out_handles: tuple[int, ...] = ()
 
 
-def rknpu_submission(argument: rknpu.Submit, descriptors: bytes | memoryview) -> Submission:
+def rknpu_submission(argument: rknpu.RknpuSubmit, descriptors: bytes | memoryview) -> Submission:
     """`descriptors` is the content of the buffer whose `obj_addr` is the argument's `task_obj_addr`."""
     slots = rknpu.range_slots(argument.core_mask)
     tasks = []
     for core, slot in slots.items():
         first, count = argument.subcore_task[slot].task_start, argument.subcore_task[slot].task_number
-        room = len(descriptors) // sizeof(rknpu.Task)
+        room = len(descriptors) // sizeof(rknpu.RknpuTask)
         if count == 0:
             raise InvalidSubmitError(f"core {core} takes its tasks from subcore_task[{slot}], which is empty")
         if first + count > room:
@@ -62,7 +62,7 @@ def rknpu_submission(argument: rknpu.Submit, descriptors: bytes | memoryview) ->
                 f"subcore_task[{slot}] ends at descriptor {first + count - 1}, but the buffer holds {room}"
             )
         limits.check(count, limits.TASKS, "the number of tasks")
-        for task in (rknpu.Task * count).from_buffer_copy(descriptors, first * sizeof(rknpu.Task)):
+        for task in (rknpu.RknpuTask * count).from_buffer_copy(descriptors, first * sizeof(rknpu.RknpuTask)):
             # The register that the driver copies the address to has 32 bits.
             address, words = task.regcmd_addr & _ADDRESS_MASK, task.regcfg_amount + rknpu.CLOSING_WORDS
             masks = task.enable_mask, task.int_mask, task.int_clear
@@ -70,20 +70,23 @@ def rknpu_submission(argument: rknpu.Submit, descriptors: bytes | memoryview) ->
     return Submission(rknpu.NAME, tuple(tasks), len(slots), argument.flags)
 
 
-def rocket_jobs(argument: rocket.Submit, read: ReadProgram) -> list[rocket.Job]:
-    if argument.job_count and argument.job_struct_size < sizeof(rocket.Job):
-        raise InvalidSubmitError(f"job_struct_size is {argument.job_struct_size}, less than {sizeof(rocket.Job)}")
+def rocket_jobs(argument: rocket.RocketSubmit, read: ReadProgram) -> list[rocket.RocketJob]:
+    if argument.job_count and argument.job_struct_size < sizeof(rocket.RocketJob):
+        raise InvalidSubmitError(f"job_struct_size is {argument.job_struct_size}, less than {sizeof(rocket.RocketJob)}")
     if argument.job_count and argument.reserved:
         raise InvalidSubmitError("the reserved field is not zero")
-    return [parse(rocket.Job, job) for job in _array(read, argument.jobs, argument.job_count, argument.job_struct_size)]
+    return [
+        parse(rocket.RocketJob, job)
+        for job in _array(read, argument.jobs, argument.job_count, argument.job_struct_size)
+    ]
 
 
-def rocket_submission(job: rocket.Job, read: ReadProgram) -> Submission:
+def rocket_submission(job: rocket.RocketJob, read: ReadProgram) -> Submission:
     if job.task_count == 0:
         raise InvalidSubmitError("the job has no tasks")
-    if job.task_struct_size < sizeof(rocket.Task):
-        raise InvalidSubmitError(f"task_struct_size is {job.task_struct_size}, less than {sizeof(rocket.Task)}")
-    tasks = [parse(rocket.Task, task) for task in _array(read, job.tasks, job.task_count, job.task_struct_size)]
+    if job.task_struct_size < sizeof(rocket.RocketTask):
+        raise InvalidSubmitError(f"task_struct_size is {job.task_struct_size}, less than {sizeof(rocket.RocketTask)}")
+    tasks = [parse(rocket.RocketTask, task) for task in _array(read, job.tasks, job.task_count, job.task_struct_size)]
     if not all(task.regcmd_count for task in tasks):
         raise InvalidSubmitError("a task's regcmd_count is zero")
     return Submission(

@@ -20,8 +20,8 @@ from rkdiff.execute.device import BOARD, SOFTWARE
 from rkdiff.execute.drivers import find_npu
 from rkdiff.hardware.chip import CHIPS
 from rkdiff.trace import Origin, Trace
+from rkdiff.util.c_compiler import build_c
 from rkdiff.util.phrases import numbered
-from rkdiff.virtual.compiler import build_c
 from rkdiff.virtual.device import VirtualNpu
 from rkdiff.virtual.hardware import JobEvent
 from rkdiff.virtual.problems import folded_lines

@@ -22,8 +22,8 @@ from rkdiff.kernel import rknpu
 from rkdiff.program.capture import capture_program
 from rkdiff.program.subject import Subject, input_specs
 from rkdiff.trace import Tensor, Trace
+from rkdiff.util.c_compiler import build_c
 from rkdiff.util.files import naming, write_atomically
-from rkdiff.virtual.compiler import build_c
 from rkdiff.workload.inputs import read_inputs
 
 _RUNNER = Path(__file__).with_name("runner.c")

@@ -20,9 +20,9 @@ from typing import NamedTuple
 
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import RK3588, Chip
+from rkdiff.util.c_compiler import build_c
 from rkdiff.util.files import naming
 from rkdiff.virtual.channel import Caller, MessageKind, Refusal
-from rkdiff.virtual.compiler import build_c
 from rkdiff.virtual.hardware import Hardware, Hook
 from rkdiff.virtual.memory import Heap
 from rkdiff.virtual.nodes import DRIVERS, DeviceNode, write_tree

@@ -91,7 +91,7 @@ class RknpuFile(OpenFile):
             self.kernel.problems.add("warning", message)
         return allocation
 
-    def _submit(self, argument: rknpu.Submit, caller: Caller) -> None:
+    def _submit(self, argument: rknpu.RknpuSubmit, caller: Caller) -> None:
         _check_job(argument)
         descriptors = self._object(argument.task_obj_addr, "task_obj_addr")
         if not descriptors.flags & rknpu.MEM_KERNEL_MAPPING:
@@ -172,7 +172,7 @@ def _describe(argument: rknpu.MemCreate, allocation: BufferObject) -> None:
     argument.obj_addr, argument.dma_addr = allocation.obj_addr, allocation.address
 
 
-def _check_job(argument: rknpu.Submit) -> None:
+def _check_job(argument: rknpu.RknpuSubmit) -> None:
     if argument.task_number == 0:
         raise Refusal(errno.EINVAL, "task_number is zero")
     if argument.core_mask not in (0, *rknpu.CORE_MASKS):

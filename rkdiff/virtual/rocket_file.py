@@ -21,7 +21,7 @@ class RocketFile(OpenFile):
     def __init__(self, kernel: KernelState, render_node: bool = False) -> None:
         super().__init__(kernel, render_node)
         self.answer(rocket.CREATE_BO, "CREATE_BO", rocket.CreateBo, self._create)
-        self.answer(rocket.SUBMIT, "SUBMIT", rocket.Submit, self._submit)
+        self.answer(rocket.SUBMIT, "SUBMIT", rocket.RocketSubmit, self._submit)
         self.answer(rocket.PREP_BO, "PREP_BO", rocket.PrepBo, self._prepare)
         self.answer(rocket.FINI_BO, "FINI_BO", rocket.FiniBo, lambda argument, _: self._finish(argument))
 
@@ -46,7 +46,7 @@ class RocketFile(OpenFile):
             raise Refusal(errno.EINVAL, "the reserved field is not zero")
         return self.held(argument.handle)
 
-    def _submit(self, argument: rocket.Submit, caller: Caller) -> None:
+    def _submit(self, argument: rocket.RocketSubmit, caller: Caller) -> None:
         try:
             jobs = rocket_jobs(argument, caller.read)
         except InvalidSubmitError as error:
@@ -58,7 +58,7 @@ class RocketFile(OpenFile):
                 self.kernel.refused_jobs += 1
                 self.kernel.problems.add("error", f"SUBMIT: {error}, so the job is dropped; the call still succeeds")
 
-    def _run(self, job: rocket.Job, caller: Caller) -> None:
+    def _run(self, job: rocket.RocketJob, caller: Caller) -> None:
         submission = rocket_submission(job, caller.read)
         listed = [self.held(handle) for handle in (*submission.in_handles, *submission.out_handles)]
         if len(set(listed)) < len(listed):

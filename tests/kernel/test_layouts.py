@@ -18,15 +18,15 @@ LAYOUTS = {
     rknpu.MemMap: ("rknpu_mem_map", 16, [0, 4, 8]),
     rknpu.MemDestroy: ("rknpu_mem_destroy", 16, [0, 4, 8]),
     rknpu.MemSync: ("rknpu_mem_sync", 32, [0, 4, 8, 16, 24]),
-    rknpu.Task: ("rknpu_task", 40, [0, 4, 8, 12, 16, 20, 24, 28, 32]),
+    rknpu.RknpuTask: ("rknpu_task", 40, [0, 4, 8, 12, 16, 20, 24, 28, 32]),
     rknpu.SubcoreTask: ("rknpu_subcore_task", 8, [0, 4]),
-    rknpu.Submit: ("rknpu_submit", 104, [0, 4, 8, 12, 16, 20, 24, 32, 36, 40, 48, 56, 60, 64]),
+    rknpu.RknpuSubmit: ("rknpu_submit", 104, [0, 4, 8, 12, 16, 20, 24, 32, 36, 40, 48, 56, 60, 64]),
     rocket.CreateBo: ("drm_rocket_create_bo", 24, [0, 4, 8, 16]),
     rocket.PrepBo: ("drm_rocket_prep_bo", 16, [0, 4, 8]),
     rocket.FiniBo: ("drm_rocket_fini_bo", 8, [0, 4]),
-    rocket.Task: ("drm_rocket_task", 8, [0, 4]),
-    rocket.Job: ("drm_rocket_job", 40, [0, 8, 16, 24, 28, 32, 36]),
-    rocket.Submit: ("drm_rocket_submit", 24, [0, 8, 12, 16]),
+    rocket.RocketTask: ("drm_rocket_task", 8, [0, 4]),
+    rocket.RocketJob: ("drm_rocket_job", 40, [0, 8, 16, 24, 28, 32, 36]),
+    rocket.RocketSubmit: ("drm_rocket_submit", 24, [0, 8, 12, 16]),
     drm.Version: ("drm_version", 64, [0, 4, 8, 16, 24, 32, 40, 48, 56]),
     drm.Unique: ("drm_unique", 16, [0, 8]),
     drm.GemClose: ("drm_gem_close", 8, [0, 4]),
@@ -125,7 +125,7 @@ def test_against_the_kernels_own_headers(program, tmp_path):
             name, size, offsets = LAYOUTS[struct]
             values[f"sizeof(struct {name})"] = size
             for (field, kind), offset in zip(struct._fields_, offsets, strict=True):
-                if struct is rknpu.Submit and "iommu_domain_id" not in text and offset in (32, 36, 48):
+                if struct is rknpu.RknpuSubmit and "iommu_domain_id" not in text and offset in (32, 36, 48):
                     continue
                 values[f"offsetof(struct {name}, {field})"] = offset
                 values[f"sizeof(((struct {name} *)0)->{field})"] = ctypes.sizeof(kind)

@@ -4,7 +4,7 @@ import functools
 import platform
 from pathlib import Path
 
-from rkdiff.virtual.compiler import build_c
+from rkdiff.util.c_compiler import build_c
 
 
 @functools.cache

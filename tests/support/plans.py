@@ -12,7 +12,7 @@ from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES, words_of
 from rkdiff.layout import features
 from rkdiff.trace import Trace
-from rkdiff.virtual.compiler import build_c
+from rkdiff.util.c_compiler import build_c
 from rkdiff.workload import operands
 from rkdiff.workload.shape import Shape
 

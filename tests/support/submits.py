@@ -45,7 +45,7 @@ class RknpuConvolution(Convolution):
     def __init__(self, program, descriptor_flags=rknpu.MEM_KERNEL_MAPPING):
         super().__init__(program, "/dev/dri/card1")
         self.table, _, memory = self.allocate(4096, descriptor_flags)
-        self.descriptor = rknpu.Task.from_buffer(memory)
+        self.descriptor = rknpu.RknpuTask.from_buffer(memory)
         self.descriptor.__init__(0, 0, self.task.enable_mask, 0x300, 0x1FFFF, 0, len(self.words) - 4, 0, self.address)
 
     def allocate(self, size, flags=0):
@@ -55,7 +55,7 @@ class RknpuConvolution(Convolution):
 
     def submit(self, ranges=((0, 1),), **changes):
         fields = {"flags": 5, "timeout": 6000, "task_number": 1, "task_obj_addr": self.table.obj_addr, "core_mask": 1}
-        self.argument = rknpu.Submit(**fields | changes, subcore_task=ranges)
+        self.argument = rknpu.RknpuSubmit(**fields | changes, subcore_task=ranges)
         return self.program.attempt(self.fd, rknpu.code(Call.SUBMIT), self.argument)
 
 
@@ -69,11 +69,11 @@ class RocketConvolution(Convolution):
         return made, made.dma_address, self.program.map(self.fd, made.offset, size)
 
     def submit(self, read=(), written=None, count=None, job=(), **changes):
-        task = rocket.Task(self.address, len(self.words) if count is None else count)
+        task = rocket.RocketTask(self.address, len(self.words) if count is None else count)
         written = (self.written,) if written is None else written
         lists = [(ctypes.c_uint32 * len(handles))(*handles) for handles in (read, written)]
-        job_argument = rocket.Job(*map(ctypes.addressof, (task, *lists)), 1, 8, len(read), len(written))
+        job_argument = rocket.RocketJob(*map(ctypes.addressof, (task, *lists)), 1, 8, len(read), len(written))
         for name, value in dict(job).items():
             setattr(job_argument, name, value)
         fields = {"jobs": ctypes.addressof(job_argument), "job_count": 1, "job_struct_size": 40}
-        return self.program.attempt(self.fd, rocket.SUBMIT, rocket.Submit(**fields | changes))
+        return self.program.attempt(self.fd, rocket.SUBMIT, rocket.RocketSubmit(**fields | changes))

@@ -13,7 +13,7 @@ import pytest
 from rkdiff.capture.live.invocation import find_invocation
 from rkdiff.capture.live.machines import CROSS_TRIPLES
 from rkdiff.errors import RkdiffError
-from rkdiff.virtual.compiler import build_c
+from rkdiff.util.c_compiler import build_c
 from rkdiff.virtual.device import VirtualNpu
 from tests.support.virtual_npu import ROOT, python_on, run_on
 

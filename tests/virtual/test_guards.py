@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from rkdiff.virtual.compiler import build_c
+from rkdiff.util.c_compiler import build_c
 from rkdiff.virtual.device import LIBRARY, LIBRARY_FLAGS, VirtualNpu
 
 OWN_FILES = ("dev/dri/card1", "dev/dri/card7", "dev/rknpu", "proc/rknpu/reset", "sys/class/drm/card7/uevent")

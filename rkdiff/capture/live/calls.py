@@ -151,7 +151,7 @@ class Calls:
         return lambda _: self.recording.synced(allocation, sync.offset, sync.size, to_cpu=to_cpu)
 
     def _rknpu_submit(self, call: Ioctl) -> OnReturn | None:
-        argument = call.argument(rknpu.Submit)
+        argument = call.argument(rknpu.RknpuSubmit)
 
         def submission() -> Submission:
             descriptors = self._kernel_object(call, argument.task_obj_addr)
@@ -171,7 +171,7 @@ class Calls:
 
     def _rocket_submit(self, call: Ioctl) -> OnReturn | None:
         try:
-            asked = rocket_jobs(call.argument(rocket.Submit), call.process.read)
+            asked = rocket_jobs(call.argument(rocket.RocketSubmit), call.process.read)
         except RkdiffError as error:
             self._left_out(error)
             return None

@@ -73,7 +73,7 @@ class RknpuNode(DeviceNode):
     def _run(self, chains: Mapping[int, Sequence[Descriptor]], flags: int) -> None:
         """Always blocking, without fences, and on fixed cores, so that a run meets the state that the last one left."""
         timeout = max(round(self.timeout * 1000), 1)
-        argument = rknpu.Submit(flags=flags, timeout=timeout, core_mask=_core_mask(chains), fence_fd=-1)
+        argument = rknpu.RknpuSubmit(flags=flags, timeout=timeout, core_mask=_core_mask(chains), fence_fd=-1)
         tasks: list[Descriptor] = []
         for core, slot in rknpu.range_slots(argument.core_mask).items():
             argument.subcore_task[slot] = rknpu.SubcoreTask(len(tasks), len(chains[core]))
@@ -99,8 +99,8 @@ def _core_mask(cores: Iterable[int]) -> int:
     return sum(2**core for core in cores)
 
 
-def _descriptor(task: Descriptor) -> rknpu.Task:
-    return rknpu.Task(
+def _descriptor(task: Descriptor) -> rknpu.RknpuTask:
+    return rknpu.RknpuTask(
         flags=task.flags,
         op_idx=task.op,
         enable_mask=task.enable_mask,

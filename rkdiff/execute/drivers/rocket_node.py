@@ -36,22 +36,22 @@ class RocketNode(DeviceNode):
 
     def submit(self, cores: Sequence[Sequence[Descriptor]], flags: int | None) -> None:
         """Each task has to stand alone, and at least one buffer has to be `written_by_device`."""
-        spans = [rocket.Task(task.address, task.word_count) for tasks in cores for task in tasks]
+        spans = [rocket.RocketTask(task.address, task.word_count) for tasks in cores for task in tasks]
         # A buffer in both lists would make the driver drop the job.
         outputs = [buffer for buffer in self.buffers.values() if buffer.written_by_device]
         inputs = [buffer for buffer in self.buffers.values() if not buffer.written_by_device]
-        tasks, read, written = (rocket.Task * len(spans))(*spans), _handles(inputs), _handles(outputs)
-        job = rocket.Job(
+        tasks, read, written = (rocket.RocketTask * len(spans))(*spans), _handles(inputs), _handles(outputs)
+        job = rocket.RocketJob(
             tasks=ctypes.addressof(tasks),
             in_bo_handles=ctypes.addressof(read),
             out_bo_handles=ctypes.addressof(written),
             task_count=len(tasks),
-            task_struct_size=ctypes.sizeof(rocket.Task),
+            task_struct_size=ctypes.sizeof(rocket.RocketTask),
             in_bo_handle_count=len(read),
             out_bo_handle_count=len(written),
         )
         with self.job():
-            self.call(rocket.SUBMIT, rocket.Submit(ctypes.addressof(job), 1, ctypes.sizeof(job)))
+            self.call(rocket.SUBMIT, rocket.RocketSubmit(ctypes.addressof(job), 1, ctypes.sizeof(job)))
             started = time.monotonic()
             try:
                 self._wait(min(outputs, key=lambda buffer: buffer.size), self.timeout)
