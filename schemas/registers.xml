@@ -4,6 +4,8 @@ The registers of the RK3588 NPU. docs/schema.md describes the attributes.
 
 Names and bit positions follow Mesa's rocket driver, so that they can be searched for in both. Meanings come from the
 RK3588 technical reference manual and from streams of the vendor compiler; those that start with "Guess" are inferred.
+rk:reset is the value after a reset, where that is not 0. The manual lists 0 for those registers too, but programs that
+never write them pass on a board.
 An atom is 16 bytes: the channels of one pixel in one plane.
 -->
 <database xmlns="http://nouveau.freedesktop.org/" xmlns:rk="urn:rkdiff">
@@ -344,9 +346,9 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="FC_DATA_BANK" low="8" high="10" rk:arithmetic="no"
         brief="Banks for zero skipping. Must be 0 unless FC_SKIP_EN is set."/>
     <bitfield name="RESERVED_1" pos="11"/>
-    <bitfield name="DATA_REUSE" pos="12" rk:arithmetic="no"
+    <bitfield name="DATA_REUSE" pos="12"
         brief="Keep the features that the task before left in the CBUF instead of reading them."/>
-    <bitfield name="WEIGHT_REUSE" pos="13" rk:arithmetic="no"
+    <bitfield name="WEIGHT_REUSE" pos="13"
         brief="Keep the weights that the task before left in the CBUF instead of reading them."/>
     <bitfield name="RESERVED_0" low="14" high="31"/>
   </reg32>
@@ -612,7 +614,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="CONV_MODE" low="3" high="4" type="conv_mode" brief="Direct or depthwise; as in CNA."/>
     <bitfield name="BURST_LEN" low="5" high="8" add="1" rk:arithmetic="no"
         brief="Beats in a burst of output: 4, 8 or 16."/>
-    <bitfield name="SURF_LEN" low="9" high="24" brief="Length of that run, in units of 8 bytes."/>
+    <bitfield name="SURF_LEN" low="9" high="24" brief="Length of the run that NONALIGN writes, in atoms."/>
     <bitfield name="NONALIGN" pos="25" brief="Write a plain run of bytes instead of planes."/>
     <bitfield name="RGP_TYPE" low="26" high="29" type="regroup" brief="Size of the pieces that regrouping picks from."/>
     <bitfield name="TP_EN" pos="30" brief="Transpose the output."/>
@@ -665,7 +667,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="ORIG_CHANNEL" low="16" high="28" add="1" brief="Channels that hold results."/>
     <bitfield name="RESERVED_0" low="29" high="31"/>
   </reg32>
-  <reg32 offset="0x4040" name="BS_CFG" brief="The first stage: add, multiply, ReLU. Biases go here.">
+  <reg32 offset="0x4040" name="BS_CFG" rk:reset="0x53" brief="The first stage: add, multiply, ReLU. Biases go here.">
     <bitfield name="BS_BYPASS" pos="0" brief="Skip the whole stage."/>
     <bitfield name="BS_ALU_BYPASS" pos="1" brief="Skip the addition."/>
     <bitfield name="RESERVED_2" low="2" high="3"/>
@@ -724,7 +726,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="HEIGHT_WDMA" low="16" high="28" add="1" brief="Rows written."/>
     <bitfield name="RESERVED_0" low="29" high="31"/>
   </reg32>
-  <reg32 offset="0x4060" name="BN_CFG" brief="The second stage: add, multiply, ReLU.">
+  <reg32 offset="0x4060" name="BN_CFG" rk:reset="0x53" brief="The second stage: add, multiply, ReLU.">
     <bitfield name="BN_BYPASS" pos="0" brief="Skip the whole stage."/>
     <bitfield name="BN_ALU_BYPASS" pos="1" brief="Skip the addition."/>
     <bitfield name="RESERVED_2" low="2" high="3"/>
@@ -791,8 +793,9 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   <reg32 offset="0x4080" name="OUT_CVT_OFFSET" brief="The output converter.">
     <bitfield name="OUT_CVT_OFFSET" low="0" high="31" type="int" brief="Added last: the output's zero point."/>
   </reg32>
-  <reg32 offset="0x4084" name="OUT_CVT_SCALE" brief="The output converter.">
-    <bitfield name="OUT_CVT_SCALE" low="0" high="15" brief="Multiplier of each result."/>
+  <reg32 offset="0x4084" name="OUT_CVT_SCALE" rk:reset="0x1" brief="The output converter.">
+    <bitfield name="OUT_CVT_SCALE" low="0" high="15"
+        brief="Multiplier of each result. It has no effect on float32 output of floats while FP32TOFP16_EN is 0."/>
     <bitfield name="FP32TOFP16_EN" pos="16" brief="Round float32 results to fp16."/>
     <bitfield name="RESERVED_0" low="17" high="31"/>
   </reg32>
@@ -1103,12 +1106,12 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   </reg32>
   <reg32 offset="0x6038" name="RECIP_KERNEL_WIDTH" brief="Divisor of an average.">
     <bitfield name="RECIP_KERNEL_WIDTH" low="0" high="16"
-        brief="One over the window's width; for integers, scaled by 65536."/>
+        brief="One over the window's width: for integers in 65536ths, else in fp17 (6 bits of exponent)."/>
     <bitfield name="RESERVED_0" low="17" high="31"/>
   </reg32>
   <reg32 offset="0x603c" name="RECIP_KERNEL_HEIGHT" brief="Divisor of an average.">
     <bitfield name="RECIP_KERNEL_HEIGHT" low="0" high="16"
-        brief="One over the window's height; for integers, scaled by 65536."/>
+        brief="One over the window's height: for integers in 65536ths, else in fp17 (6 bits of exponent)."/>
     <bitfield name="RESERVED_0" low="17" high="31"/>
   </reg32>
   <reg32 offset="0x6040" name="POOLING_PADDING_CFG" brief="Padding round the input.">

@@ -18,7 +18,6 @@ from rkdiff.util import limits
 
 CONTROL_BLOCK = "PC"
 """Fetches the words. It has one register group, and nothing in it outlasts a task."""
-GROUPS = 2
 _OFFSETS = 1 << 16
 
 

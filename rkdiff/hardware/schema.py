@@ -96,6 +96,15 @@ class Register:
         return self.notes.get("role", "")
 
     @cached_property
+    def reset(self) -> int:
+        """What it holds after a reset."""
+        text = self.notes.get("reset", "0")
+        try:
+            return int(text, 0) & self.described_mask
+        except ValueError:
+            raise RkdiffError(f"the reset value {text!r} of {self.name} is not a number") from None
+
+    @cached_property
     def address_mask(self) -> int:
         return sum(field.mask for field in self.fields if field.is_address)
 

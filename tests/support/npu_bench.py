@@ -4,8 +4,9 @@ import numpy as np
 
 from rkdiff.execute.device import Descriptor
 from rkdiff.execute.software import SoftwareNpu
+from rkdiff.hardware.chip import RK3588
 from rkdiff.hardware.shipped_schemas import schema_of
-from rkdiff.hardware.words import MARKER_TARGET, START_TARGET, WORD, link_amount, target_of
+from rkdiff.hardware.words import MARKER_TARGET, START_TARGET, WORD, target_of
 
 CONVOLUTION, WITH_OPERANDS, COPY, POOL = 0x0D, 0x1D, 0x18, 0x60
 INT8, FLOAT16, INT32, FLOAT32 = 0, 2, 4, 5
@@ -14,13 +15,13 @@ ADD = 2
 
 def words(fields, start, link=None):
     """A task that writes each named field's register. Values are what the fields stand for, not as stored."""
-    schema, values = schema_of(), {}
+    schema, values = schema_of(RK3588), {}
     for name, quantity in fields.items():
         field = schema.field(name)
         stored = (int(quantity) - field.minus_one) >> field.shift
         values[field.register] = field.insert(values.get(field.register, 0), stored)
     address, count = link or (None, 1)
-    values |= {"PC_BASE_ADDRESS": address, "PC_REGISTER_AMOUNTS": link_amount(count)}
+    values |= {"PC_BASE_ADDRESS": address, "PC_REGISTER_AMOUNTS": RK3588.link_amount(count)}
     rows = [
         (0, 0, 0) if value is None else (register.offset, value, target_of(schema, register))
         for register, value in ((schema.register(name), value) for name, value in values.items())
@@ -31,7 +32,7 @@ def words(fields, start, link=None):
 
 def plain_dpu(target, channels, height, width, precision=FLOAT16, group=1):
     """The DPU with every stage bypassed, writing dense planes."""
-    bypassed = [name for name in schema_of().fields if name.startswith("DPU_") and name.endswith("_BYPASS")]
+    bypassed = [name for name in schema_of(RK3588).fields if name.startswith("DPU_") and name.endswith("_BYPASS")]
     return dict.fromkeys((name for name in bypassed if "RDMA" not in name), 1) | {
         "DPU_FEATURE_MODE_CFG.OUTPUT_MODE": 2,
         "DPU_DATA_FORMAT.PROC_PRECISION": precision,

@@ -43,6 +43,9 @@ def footprints(view: TraceView) -> Iterator[Footprint]:
 
 def _output_bytes(view: TraceView, planes: Numbers) -> Numbers:
     height, width = view["DPU_DATA_CUBE_HEIGHT.HEIGHT"], view["DPU_DATA_CUBE_WIDTH.WIDTH"]
+    groups, rest = np.divmod(planes, view.produced_group)
+    stored = np.minimum(view.output_group, view.produced_group)
+    planes = groups * stored + np.minimum(rest, stored)
     atoms = view.output_plane_offset(planes - 1) + (height - 1) * view.output_row(width) + width
     return np.where(view.writes_planes, atoms * view.chip.atom_bytes, 1)
 
@@ -67,5 +70,7 @@ def _operands(view: TraceView) -> Iterator[tuple[str, Mask, Numbers]]:
     operand = view.reader_walk("operand", planes)
     per_channel = view.holds(f"{_RDMA}_ERDMA_CFG.ERDMA_DATA_MODE", "PER_CHANNEL")
     per_pixel = known & view.holds(f"{_RDMA}_ERDMA_CFG.ERDMA_DATA_MODE", "PER_PIXEL")
-    size = np.select([planes == 0, per_channel, per_pixel], [0, channels * view.operand_bits // 8, operand.size], 1)
+    one_a_pixel = view.holds(f"{_RDMA}_ERDMA_CFG.ERDMA_DATA_MODE", "PER_CHANNEL_AND_PIXEL")
+    sizes = [0 * planes, channels * view.operand_bits // 8, operand.size, view.pixel_operand_walk.size]
+    size = np.select([planes == 0, per_channel, per_pixel, one_a_pixel], sizes, 1)
     yield operand.address, runs & view.off(f"{_RDMA}_ERDMA_CFG.ERDMA_DISABLE"), size

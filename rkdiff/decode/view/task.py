@@ -223,6 +223,13 @@ class TaskView(FieldReader[N, B]):
         """The size of an element of the element-wise operand in memory."""
         return 2 ** (self[f"{_RDMA}_ERDMA_CFG.ERDMA_DATA_SIZE"] + 2)
 
+    @cached_property
+    def pixel_operand_walk(self) -> Walk[N]:
+        """Rows and pixels of an operand that has one value for all the channels of a pixel, in a slot of 4 bytes."""
+        height, width = f"{_RDMA}_DATA_CUBE_HEIGHT.HEIGHT", f"{_RDMA}_DATA_CUBE_WIDTH.WIDTH"
+        loops = Loop(self[height], self[width] * 4, height), Loop(self[width], 4, width)
+        return Walk(f"{_RDMA}_EW_BASE_ADDR.EW_BASE_ADDR", loops)
+
     def table_channel_bytes(self, stage: str) -> N:
         """The bytes that a channel takes in the table of the BS or BN stage."""
         use = self[TABLE_USE[stage]]
@@ -244,6 +251,17 @@ class TaskView(FieldReader[N, B]):
     def output_group(self) -> N:
         """The planes that are DST_SURF_STRIDE apart. Such groups are SURF_ADD apart."""
         return self["DPU_BS_OW_CFG.SIZE_E_0"]
+
+    @cached_property
+    def produced_group(self) -> N:
+        """The planes that reach the writer together: those of one group of kernels, or of one atom that was read.
+
+        The writer stores only the first `output_group` of them. No board report says what depthwise mode does.
+        """
+        from_memory = self.on("DPU_FEATURE_MODE_CFG.FLYING_MODE")
+        atom = self.by_type(f"{_RDMA}_FEATURE_MODE_CFG.IN_PRECISION", self.chip.atom_channels)
+        channels = self.where(from_memory, atom, self.where(self.depthwise, 1, self.kernel_group))
+        return self.planes(channels, self.bits("DPU_DATA_FORMAT.OUT_PRECISION"))
 
     def output_row(self, width: N) -> N:
         """Atoms from one written row of that width to the next."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from rkdiff.decode.family import register_state
 from rkdiff.decode.rockchip import register_groups
-from rkdiff.decode.state import State
+from rkdiff.decode.state import NO_BUFFER, State
 from rkdiff.decode.view.fields import Mask, Numbers
 from rkdiff.decode.view.task import TaskView
 from rkdiff.hardware.chip import DEFAULT_CHIP, chip_named
@@ -33,8 +33,17 @@ class TraceView(TaskView[Numbers, Mask]):
         if name not in self._quantities:
             # The schemas of other chips leave out what is not established. Such a field reads as 0.
             absent = name not in self.schema.fields and name in schema_of(DEFAULT_CHIP).fields
-            self._quantities[name] = np.zeros(len(self.tasks), np.int64) if absent else self.state.quantity(name)
+            self._quantities[name] = np.zeros(len(self.tasks), np.int64) if absent else self._quantity(name)
         return self._quantities[name]
+
+    def _quantity(self, name: str) -> Numbers:
+        """A register that no task has written holds its reset value, unless the trace leaves out writes of zero."""
+        field = self.schema.field(name)
+        reset = self.schema.register(field.register).reset
+        if not reset or self.trace.omits_zeros:
+            return self.state.quantity(name)
+        written = self.last_writer(field.register) >= 0
+        return np.where(written, self.state.quantity(name), field.quantity(field.extract(reset)))
 
     def runs(self, block: str) -> Mask:
         """The tasks that start a block, if the stream ever writes to it."""
@@ -56,6 +65,11 @@ class TraceView(TaskView[Numbers, Mask]):
         """The tasks that write a register themselves."""
         column = self.state.columns.get(register)
         return np.zeros(len(self.tasks), bool) if column is None else self.state.written[:, column]
+
+    def buffers(self, register: str) -> Numbers:
+        """For an address register, the index of its buffer in `state.buffer_names`, or NO_BUFFER."""
+        column = self.state.columns.get(register)
+        return np.full(len(self.tasks), NO_BUFFER) if column is None else self.state.buffers[:, column].astype(np.int64)
 
     @cached_property
     def cores(self) -> Numbers:

@@ -1,5 +1,6 @@
-"""A model of the RK3588 NPU that computes from register words and memory alone."""
+"""A model of the NPU that computes from register words and memory alone."""
 
+from rkdiff.execute.software.coverage import is_modelled
 from rkdiff.execute.software.npu import SoftwareNpu
 
-__all__ = ["SoftwareNpu"]
+__all__ = ["SoftwareNpu", "is_modelled"]

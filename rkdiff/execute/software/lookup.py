@@ -2,44 +2,63 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.execute.software.registers import TABLE_ENTRIES, Registers
+from rkdiff.execute.software.registers import TABLE_ENTRIES, RunningTask
+from rkdiff.hardware.dtype import INT16
 
 _END_TO_END = 2
 
 
-def look_up(registers: Registers, values: NDArray[Any]) -> NDArray[Any]:
-    """Linear between entries, and along a slope of their own beyond the tables."""
-    registers.require_zero("DPU_LUT_CFG.LUT_EXPAND_EN", "DPU_LUT_CFG.LUT_ROAD_SEL")
-    if registers["DPU_LUT_CFG.LUT_LO_LE_MUX"] != _END_TO_END:
-        registers.refuse("DPU_LUT_CFG.LUT_LO_LE_MUX")
-    start, power = registers["DPU_LUT_LE_START.LUT_LE_START"], registers["DPU_LUT_INFO.LUT_LE_INDEX_SELECT"]
-    step, segments = 2**power, TABLE_ENTRIES - 1
-    if registers["DPU_LUT_INFO.LUT_LO_INDEX_SELECT"] != power:
-        registers.refuse("DPU_LUT_INFO.LUT_LO_INDEX_SELECT", "unless both tables have one step")
-    if registers["DPU_LUT_LO_START.LUT_LO_START"] != start + segments * step:
-        registers.refuse("DPU_LUT_LO_START.LUT_LO_START", "unless the tables lie end to end")
-    lower, upper = registers.tables.astype(values.dtype)
-    entries = np.concatenate([lower[:-1], upper])
-    rises = np.concatenate([np.diff(lower), np.diff(upper, append=upper[-1])])
+class LookupTable(NamedTuple):
+    """A function that is linear between its entries, and follows a slope of its own beyond each end."""
 
-    end = start + 2 * segments * step
-    inside = np.clip(values, float(start), float(end))
-    position = (inside - float(start)) / float(step)
-    whole = np.floor(position)
-    index = whole.astype(np.intp)
-    result: NDArray[Any] = entries.take(index, mode="clip") + rises.take(index, mode="clip") * (position - whole)
-    if slope := _slope(registers, "LE", "UFLOW"):
-        result += np.clip(values - inside, -np.inf, 0) * slope
-    if slope := _slope(registers, "LO", "OFLOW"):
-        result += np.clip(values - inside, 0, np.inf) * slope
-    return result if values.dtype == np.float32 else np.rint(result, out=result)
+    entries: NDArray[np.float32]
+    rises: NDArray[np.float32]
+    """From each entry to the next one of the same table."""
+    start: float
+    step: float
+    slope_below: float
+    slope_above: float
+
+    @property
+    def end(self) -> float:
+        return self.start + (len(self.entries) - 1) * self.step
+
+    def interpolate(self, values: NDArray[Any]) -> NDArray[Any]:
+        inside = np.clip(values, self.start, self.end)
+        position = (inside - self.start) / self.step
+        whole = np.floor(position)
+        index = whole.astype(np.intp)
+        result: NDArray[Any] = self.rises.take(index, mode="clip") * (position - whole)
+        result += self.entries.take(index, mode="clip")
+        if self.slope_below:
+            result += np.clip(values - inside, -np.inf, 0) * self.slope_below
+        if self.slope_above:
+            result += np.clip(values - inside, 0, np.inf) * self.slope_above
+        return result
 
 
-def _slope(registers: Registers, table: str, side: str) -> float:
-    scale = int(registers.bits(f"DPU_LUT_{table}_SLOPE_SCALE.LUT_{table}_SLOPE_{side}_SCALE", "<i2"))
-    return scale * 2.0 ** -registers[f"DPU_LUT_{table}_SLOPE_SHIFT.LUT_{table}_SLOPE_{side}_SHIFT"]
+def table_of(task: RunningTask) -> LookupTable:
+    task.require_zero("DPU_LUT_CFG.LUT_EXPAND_EN", "DPU_LUT_CFG.LUT_ROAD_SEL")
+    if task["DPU_LUT_CFG.LUT_LO_LE_MUX"] != _END_TO_END:
+        task.refuse("DPU_LUT_CFG.LUT_LO_LE_MUX")
+    start, power = task["DPU_LUT_LE_START.LUT_LE_START"], task["DPU_LUT_INFO.LUT_LE_INDEX_SELECT"]
+    if task["DPU_LUT_INFO.LUT_LO_INDEX_SELECT"] != power:
+        task.refuse("DPU_LUT_INFO.LUT_LO_INDEX_SELECT", "unless both tables have one step")
+    if task["DPU_LUT_LO_START.LUT_LO_START"] != start + (TABLE_ENTRIES - 1 << power):
+        task.refuse("DPU_LUT_LO_START.LUT_LO_START", "unless the tables lie end to end")
+    tables = task.tables.astype(np.float32)
+    entries = np.concatenate([tables[0, :-1], tables[1]])
+    rises = np.append(tables[:, 1:] - tables[:, :-1], np.float32(0))
+    return LookupTable(
+        entries, rises, float(start), 2.0**power, _slope(task, "LE", "UFLOW"), _slope(task, "LO", "OFLOW")
+    )
+
+
+def _slope(task: RunningTask, table: str, side: str) -> float:
+    scale: int = task.constant(f"DPU_LUT_{table}_SLOPE_SCALE.LUT_{table}_SLOPE_{side}_SCALE", INT16)
+    return scale * 0.5 ** task[f"DPU_LUT_{table}_SLOPE_SHIFT.LUT_{table}_SLOPE_{side}_SHIFT"]

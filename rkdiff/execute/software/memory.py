@@ -4,35 +4,28 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from rkdiff.decode.view import Loop, Walk
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import AccessError, Memory, UnsupportedModeError
-from rkdiff.hardware.words import ATOM_BYTES
+from rkdiff.execute.software.registers import RunningTask
+from rkdiff.hardware.chip import Chip
 from rkdiff.util import limits
 
-ATOM = np.dtype(f"V{ATOM_BYTES}")
-"""The channels of one pixel in one plane."""
 _PAGE = 4096
 _END = 2**32
 _FIRST_ADDRESS = 0x1000_0000
 _GUARD = 16 * _PAGE
 
 
-class Axis(NamedTuple):
-    """One loop of a DMA engine."""
+class NpuMemory:
+    """Buffers at the addresses where the NPU sees them."""
 
-    size: int
-    step: int
-    """In bytes."""
-    field: str
-    """What to blame when this loop carries an access out of its buffer."""
-
-
-class AddressSpace:
     def __init__(self) -> None:
         self._starts: list[int] = []
         self._regions: dict[int, tuple[Memory, NDArray[np.uint8]]] = {}
@@ -73,27 +66,24 @@ class AddressSpace:
             raise RkdiffError(f"{size:,} bytes at {offset:,} are not inside buffer {memory.name!r}")
         return self._regions[memory.address][1][offset : offset + size]
 
-    def view(self, address: int, field: str, dtype: DTypeLike, *axes: Axis) -> NDArray[Any]:
-        """What a DMA engine sees when it starts at the address in `field` and runs those loops, outermost first."""
-        kind = np.dtype(dtype)
-        shape = [axis.size for axis in axes]
-        check_size(math.prod(shape) * kind.itemsize, max(axes).field)
-        if 0 in shape:
+    def view(self, task: RunningTask, walk: Walk[int], dtype: DTypeLike | None = None) -> NDArray[Any]:
+        """What a DMA engine sees. Without a type, an element is as many raw bytes as the innermost loop's step."""
+        kind = _raw(walk.loops[-1].step) if dtype is None else np.dtype(dtype)
+        return self.view_at(task[walk.address], walk, kind)
+
+    def view_at(self, address: int, walk: Walk[int], kind: np.dtype[Any]) -> NDArray[Any]:
+        shape = [loop.count for loop in walk.loops]
+        size = math.prod(shape) * kind.itemsize
+        if not size:
             return np.empty(shape, kind)
-        memory, content = self._region_at(address, field)
-        reaches = [(axis.size - 1) * axis.step for axis in axes]
+        if size > limits.TENSOR_BYTES:
+            check_size(size, max(walk.loops, key=lambda loop: loop.count).field)
+        memory, content = self._region_at(address, walk.address)
         offset = address - memory.address
-        before = -offset - sum(reach for reach in reaches if reach < 0)
-        beyond = offset + sum(reach for reach in reaches if reach > 0) + kind.itemsize - memory.size
-        if before > 0 or beyond > 0:
-            # An access that would fit from the buffer's start has the wrong address; any other, the longest loop.
-            culprit = max(axes, key=lambda axis: abs((axis.size - 1) * axis.step)).field
-            place = f"{before:,} bytes before the start" if before > 0 else f"{beyond:,} bytes past the end"
-            raise AccessError(
-                f"the access reaches {place} of {memory.name or 'its buffer'} ({memory.size:,} bytes)",
-                field=field if before <= 0 and beyond <= offset and offset > max(reaches) else culprit,
-            )
-        return np.ndarray(shape, kind, content, offset, [axis.step for axis in axes])
+        try:
+            return np.ndarray(shape, kind, content, offset, [loop.step for loop in walk.loops])
+        except (ValueError, TypeError):  # numpy has checked the bounds.
+            raise _overrun(memory, offset, walk, kind.itemsize) from None
 
     def _region_at(self, address: int, field: str) -> tuple[Memory, NDArray[np.uint8]]:
         index = bisect_right(self._starts, address) - 1
@@ -102,6 +92,24 @@ class AddressSpace:
             if address < memory.address + memory.size:
                 return memory, content
         raise AccessError(f"address {address:#x} is in no buffer", field=field)
+
+
+def _overrun(memory: Memory, offset: int, walk: Walk[int], element: int) -> AccessError:
+    reaches = [loop.reach for loop in walk.loops]
+    before = -offset - sum(reach for reach in reaches if reach < 0)
+    beyond = offset + sum(reach for reach in reaches if reach > 0) + element - memory.size
+    longest: Loop[int] = max(walk.loops, key=lambda loop: abs(loop.reach))
+    place = f"{before:,} bytes before the start" if before > 0 else f"{beyond:,} bytes past the end"
+    # An access that would fit from the buffer's start has the wrong address. In any other, blame the longest loop.
+    return AccessError(
+        f"the access reaches {place} of {memory.name or 'its buffer'} ({memory.size:,} bytes)",
+        field=walk.address if before <= 0 and beyond <= offset and offset > max(reaches) else longest.field,
+    )
+
+
+@cache
+def _raw(size: int) -> np.dtype[Any]:
+    return np.dtype(f"V{size}")
 
 
 def check_size(size: int, field: str) -> None:
@@ -116,11 +124,11 @@ def pixels_of(planes: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return planes.transpose(1, 2, 0).copy().view(dtype)
 
 
-def planes_of(pixels: NDArray[Any]) -> NDArray[Any]:
-    """The reverse of `pixels_of`, with zeros to fill the last atom."""
-    per_atom = ATOM_BYTES // pixels.itemsize
+def atoms_of(pixels: NDArray[Any], chip: Chip) -> NDArray[Any]:
+    """Values by row, column and channel as atoms by row, column and plane, with zeros to fill the last atom."""
+    per_atom = chip.atom_bytes // pixels.itemsize
     whole = with_channels(pixels, -(-pixels.shape[-1] // per_atom) * per_atom)
-    return np.ascontiguousarray(whole).view(ATOM).transpose(2, 0, 1)
+    return np.ascontiguousarray(whole).view(_raw(chip.atom_bytes))
 
 
 def with_channels(pixels: NDArray[Any], channels: int) -> NDArray[Any]:

@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from rkdiff.decode.view import Loop, Walk
 from rkdiff.errors import RkdiffError
-from rkdiff.execute.device import CHIP, SOFTWARE, AccessError, Descriptor, DroppedWriteError, ExecutionError, Memory
+from rkdiff.execute.device import SOFTWARE, AccessError, Descriptor, DroppedWriteError, ExecutionError, Memory
 from rkdiff.execute.software import dpu, pooling, writer
-from rkdiff.execute.software.convolution import Convolver
-from rkdiff.execute.software.memory import AddressSpace, Axis
-from rkdiff.execute.software.registers import Registers
-from rkdiff.hardware.shipped_schemas import schema_of
-from rkdiff.hardware.words import START_BITS, WORD, WORD_BYTES
+from rkdiff.execute.software.cbuf import ConvolutionBuffer
+from rkdiff.execute.software.memory import NpuMemory
+from rkdiff.execute.software.registers import RegisterFile, RunningTask
+from rkdiff.hardware.chip import DEFAULT_CHIP, MODELLED_CHIPS, Chip
+from rkdiff.hardware.words import WORD, WORD_BYTES, Words
 
-CORES = 3
 _LINK = "PC_BASE_ADDRESS.PC_SOURCE_ADDR"
 _LENGTH = "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT"
 _START = "PC_OPERATION_ENABLE.OP_EN"
 
 
 class SoftwareNpu:
-    """Registers and lookup tables keep their values from job to job, as the chip's do.
+    """Registers, lookup tables and the CBUF keep their values from job to job, as the chip's do.
 
     A write outside its buffer is dropped and the job goes on, so that the rest of the output can be seen; the
     error is raised when the job ends. Every other error stops the job.
@@ -32,10 +32,12 @@ class SoftwareNpu:
     name = SOFTWARE
     description = SOFTWARE
 
-    def __init__(self) -> None:
-        self._memory = AddressSpace()
-        self._cores = [Registers(schema_of(CHIP)) for _ in range(CORES)]
-        self._convolver = Convolver(self._memory)
+    def __init__(self, chip: Chip = DEFAULT_CHIP) -> None:
+        if not chip.modelled:
+            raise RkdiffError(f"the software NPU executes {MODELLED_CHIPS} streams, not those of the {chip}")
+        self.chip = chip
+        self._memory = NpuMemory()
+        self._cores = [(RegisterFile(chip), ConvolutionBuffer()) for _ in range(chip.cores)]
 
     def allocate(self, size: int, name: str = "", written_by_device: bool = False) -> Memory:
         return self._memory.allocate(size, name, written_by_device)
@@ -59,56 +61,54 @@ class SoftwareNpu:
         self._memory.clear()
 
     def run(self, address: int, word_count: int, task_count: int, core: int = 0, first_number: int = 0) -> None:
-        """Start one core as a kernel driver does: with the first task's place and the number of tasks to follow."""
+        """Start one core as a kernel driver does: with the first task's address and the number of tasks to follow."""
         chain = [Descriptor(address, word_count, 0, number=first_number + index) for index in range(task_count)]
         self.submit([[]] * core + [chain])
 
     def submit(self, cores: Sequence[Sequence[Descriptor]], flags: int | None = None) -> None:
-        if len(cores) > CORES:
-            raise RkdiffError(f"the NPU has {CORES} cores, not {len(cores)}")
-        places = {core: (chain[0].address, chain[0].word_count) for core, chain in enumerate(cores) if chain}
+        if len(cores) > self.chip.cores:
+            raise RkdiffError(f"the NPU has {self.chip.cores} cores, not {len(cores)}")
+        upcoming = {core: (chain[0].address, chain[0].word_count) for core, chain in enumerate(cores) if chain}
         faults: list[ExecutionError] = []
-        for core, descriptor, more in _turns(cores):
-            try:
-                with np.errstate(all="ignore"):
-                    dropped = self._execute(self._cores[core], *places[core])
-                if dropped:
-                    faults.append(DroppedWriteError(dropped.reason, descriptor.number, dropped.field))
-                if more:
-                    places[core] = self._next_task(self._cores[core])
-            except ExecutionError as error:
-                faults.append(type(error)(error.reason, descriptor.number, error.field))
-                break
+        with np.errstate(all="ignore"):
+            for core, descriptor, more in _turns(cores):
+                registers, cbuf = self._cores[core]
+                try:
+                    words = self._words(*upcoming[core])
+                    task = registers.start(words)
+                    if task is None:
+                        reason = f"the {len(words)} words that were fetched hold no start word"
+                        raise ExecutionError(reason, field=_START)
+                    if dropped := self._execute(task, cbuf):
+                        faults.append(DroppedWriteError(dropped.reason, descriptor.number, dropped.field))
+                    if more:
+                        upcoming[core] = self._next_task(task)
+                except ExecutionError as error:
+                    faults.append(type(error)(error.reason, descriptor.number, error.field))
+                    break
         if faults:
             raise faults[0]
 
-    def _execute(self, registers: Registers, address: int, word_count: int) -> AccessError | None:
-        started = registers.load(self._memory.view(address, _LINK, WORD, Axis(word_count, WORD_BYTES, _LENGTH)))
-        if started is None:
-            raise ExecutionError(f"the {word_count} words that were fetched hold no start word", field=_START)
-        try:
-            return self._start(registers, started)
-        finally:
-            registers.swap(started)
+    def _words(self, address: int, count: int) -> Words:
+        return self._memory.view_at(address, Walk(_LINK, (Loop(count, WORD_BYTES, _LENGTH),)), WORD)
 
-    def _start(self, registers: Registers, started: int) -> AccessError | None:
-        running = {block for block, bit in START_BITS.items() if started & bit}
-        if not running & {"DPU", "PPU"}:
-            raise ExecutionError(f"the start value {started:#x} runs no block that writes a result", field=_START)
+    def _execute(self, task: RunningTask, cbuf: ConvolutionBuffer) -> AccessError | None:
+        if not task.runs("DPU") and not task.runs("PPU"):
+            raise ExecutionError(f"the start value {task.started:#x} runs no block that writes a result", field=_START)
         dropped = None
-        if "DPU" in running:
-            result = dpu.process(registers, self._memory, self._convolver, running)
-            dropped = writer.store(registers, self._memory, result)
-        if "PPU" in running:
-            pooling.pool(registers, self._memory, running)
+        if task.runs("DPU"):
+            dropped = writer.store(task, self._memory, dpu.process(task, self._memory, cbuf))
+        if task.runs("PPU"):
+            pooling.pool(task, self._memory)
         return dropped
 
-    def _next_task(self, registers: Registers) -> tuple[int, int]:
-        if not registers.wrote("PC_BASE_ADDRESS"):
+    def _next_task(self, task: RunningTask) -> tuple[int, int]:
+        """The address and the length in words that a task's link gives. A bad link is this task's error."""
+        if not task.wrote(task.schema.register("PC_BASE_ADDRESS")):
             raise ExecutionError("the job has more tasks, but this one has no link to the next", field=_LINK)
-        place = registers[_LINK], (registers[_LENGTH] + 1) * 2
-        self._memory.view(place[0], _LINK, WORD, Axis(place[1], WORD_BYTES, _LENGTH))
-        return place
+        link = task[_LINK], (task[_LENGTH] + 1) * self.chip.link_unit_words
+        self._words(*link)
+        return link
 
 
 def _turns(cores: Sequence[Sequence[Descriptor]]) -> list[tuple[int, Descriptor, bool]]:

@@ -2,67 +2,57 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rkdiff.execute.device import ExecutionError
-from rkdiff.execute.software.arithmetic import stored_as, working
-from rkdiff.execute.software.memory import ATOM, AddressSpace, Axis, check_size, pixels_of, planes_of
-from rkdiff.execute.software.registers import Registers
-from rkdiff.hardware.words import ATOM_BYTES
+from rkdiff.execute.software.arithmetic import Calculation
+from rkdiff.execute.software.memory import NpuMemory, atoms_of, check_size, pixels_of, with_channels
+from rkdiff.execute.software.registers import RunningTask
+from rkdiff.hardware.dtype import FLOAT16, INT8, INT16, DType
 
-_SOURCE = "PPU_RDMA_RDMA_SRC_BASE_ADDR.SRC_BASE_ADDR"
-_TARGET = "PPU_DST_BASE_ADDR.DST_BASE_ADDR"
 _FROM_MEMORY = "PPU_OPERATION_MODE_CFG.FLYING_MODE"
 _METHODS = {"MAX": (np.maximum, -np.inf), "MIN": (np.minimum, np.inf), "AVERAGE": (np.add, 0.0)}
-_RECIPROCAL_ONE = 2**16
 
 
-def pool(registers: Registers, memory: AddressSpace, running: set[str]) -> None:
-    if not registers[_FROM_MEMORY]:
-        registers.refuse(_FROM_MEMORY)
-    if "PPU_RDMA" not in running:
+def pool(task: RunningTask, memory: NpuMemory) -> None:
+    if not task[_FROM_MEMORY]:
+        task.refuse(_FROM_MEMORY)
+    if not task.runs("PPU_RDMA"):
         raise ExecutionError("the PPU waits for data from PPU_RDMA, which the task does not start", field=_FROM_MEMORY)
-    registers.require_zero(
+    task.require_zero(
         "PPU_OPERATION_MODE_CFG.INDEX_EN", "PPU_DATA_FORMAT.DPU_FLYIN", "PPU_MISC_CTRL.NONALIGN",
         "PPU_MISC_CTRL.MC_SURF_OUT",
     )  # fmt: skip
-    dtype = registers.dtype("PPU_DATA_FORMAT.PROC_PRECISION", "INT8", "FLOAT16")
-    registers.choice("PPU_RDMA_RDMA_DATA_FORMAT.IN_PRECISION", f"BITS_{8 * dtype.itemsize}")
-    method = registers.choice("PPU_OPERATION_MODE_CFG.POOLING_METHOD", *_METHODS)
-    values = working(_read(registers, memory, dtype))
+    dtype = task.dtype("PPU_DATA_FORMAT.PROC_PRECISION", INT8, INT16, FLOAT16)
+    task.choice("PPU_RDMA_RDMA_DATA_FORMAT.IN_PRECISION", f"BITS_{dtype.bits}")
+    method = task.choice("PPU_OPERATION_MODE_CFG.POOLING_METHOD", *_METHODS)
+    # The sum of the largest window of int16 values is still exact in float32.
+    values = Calculation(pixels_of(memory.view(task, task.pool_input_walk), dtype.numpy), integer=False).result()
     # A mean counts its padding, which the register gives; for the others no padding ever wins.
-    fill = _METHODS[method][1] or float(registers.bits("PPU_PADDING_VALUE_1_CFG.PAD_VALUE_0", dtype.str))
-    values = _along(registers, values, method, fill, "HEIGHT", "TOP")
-    fill *= registers["PPU_POOLING_KERNEL_CFG.KERNEL_HEIGHT"]
-    values = _along(registers, values.swapaxes(0, 1), method, fill, "WIDTH", "LEFT").swapaxes(0, 1)
+    fill = _METHODS[method][1] or float(task.constant("PPU_PADDING_VALUE_1_CFG.PAD_VALUE_0", dtype))
+    values = _along(task, values, method, fill, "HEIGHT", "TOP")
+    fill *= task["PPU_POOLING_KERNEL_CFG.KERNEL_HEIGHT"]
+    values = _along(task, values.swapaxes(0, 1), method, fill, "WIDTH", "LEFT").swapaxes(0, 1)
+    pooled = Calculation(values, dtype.is_integer)
     if method == "AVERAGE":
-        values = values * _reciprocal(registers, "HEIGHT", dtype) * _reciprocal(registers, "WIDTH", dtype)
-        values = values if dtype.kind == "f" else np.rint(values)
-    _write(registers, memory, planes_of(stored_as(values, dtype)))
+        for axis in "HEIGHT", "WIDTH":
+            pooled.apply("MULTIPLY", _reciprocal(task[f"PPU_RECIP_KERNEL_{axis}.RECIP_KERNEL_{axis}"], dtype))
+        if dtype.is_integer:
+            pooled.apply("ROUND")
+    target = memory.view(task, task.pool_output_walk)
+    result = with_channels(pooled.result(dtype.numpy), len(target) * task.chip.atom_channels(dtype))
+    target[:] = atoms_of(result, task.chip).transpose(2, 0, 1)
 
 
-def _read(registers: Registers, memory: AddressSpace, dtype: np.dtype[Any]) -> NDArray[Any]:
-    channels, height, width = (
-        f"PPU_RDMA_RDMA_CUBE_IN_{name}.CUBE_IN_{name}" for name in ("CHANNEL", "HEIGHT", "WIDTH")
-    )
-    plane, row = "PPU_RDMA_RDMA_SRC_SURF_STRIDE.SRC_SURF_STRIDE", "PPU_RDMA_RDMA_SRC_LINE_STRIDE.SRC_LINE_STRIDE"
-    planes = memory.view(
-        registers[_SOURCE], _SOURCE, ATOM,
-        Axis(-(-registers[channels] * dtype.itemsize // ATOM_BYTES), registers[plane] * ATOM_BYTES, plane),
-        Axis(registers[height], registers[row] * ATOM_BYTES, row),
-        Axis(registers[width], ATOM_BYTES, width),
-    )  # fmt: skip
-    return pixels_of(planes, dtype)
-
-
-def _along(registers: Registers, values: NDArray[Any], method: str, fill: float, axis: str, side: str) -> NDArray[Any]:
+def _along(task: RunningTask, values: NDArray[Any], method: str, fill: float, axis: str, side: str) -> NDArray[Any]:
     """Pool the first axis."""
     size = f"PPU_DATA_CUBE_OUT_{axis}.CUBE_OUT_{axis}"
-    taps, stride = (registers[f"PPU_POOLING_KERNEL_CFG.KERNEL_{kind}{axis}"] for kind in ("", "STRIDE_"))
-    before, reach = registers[f"PPU_POOLING_PADDING_CFG.PAD_{side}"], (registers[size] - 1) * stride + 1
+    taps, stride = (task[f"PPU_POOLING_KERNEL_CFG.KERNEL_{kind}{axis}"] for kind in ("", "STRIDE_"))
+    before, reach = task[f"PPU_POOLING_PADDING_CFG.PAD_{side}"], (task[size] - 1) * stride + 1
     check_size((reach + taps - 1) * values[0].nbytes, size)
     padded = np.full((reach + taps - 1, *values.shape[1:]), fill, values.dtype)
     inside = values[: max(len(padded) - before, 0)]
@@ -73,15 +63,9 @@ def _along(registers: Registers, values: NDArray[Any], method: str, fill: float,
     return result
 
 
-def _reciprocal(registers: Registers, axis: str, dtype: np.dtype[Any]) -> float:
-    name = f"PPU_RECIP_KERNEL_{axis}.RECIP_KERNEL_{axis}"
-    return (float(registers.bits(name, "<f2")) if dtype.kind == "f" else registers[name]) / _RECIPROCAL_ONE
-
-
-def _write(registers: Registers, memory: AddressSpace, planes: NDArray[Any]) -> None:
-    count, height, width = planes.shape
-    plane, notch = "PPU_DST_SURF_STRIDE.DST_SURF_STRIDE", "PPU_OPERATION_MODE_CFG.NOTCH_ADDR"
-    memory.view(
-        registers[_TARGET], _TARGET, ATOM, Axis(count, registers[plane] * ATOM_BYTES, plane),
-        Axis(height, (width + registers[notch]) * ATOM_BYTES, notch), Axis(width, ATOM_BYTES, notch),
-    )[:] = planes  # fmt: skip
+def _reciprocal(stored: int, dtype: DType) -> float:
+    """For integers the field counts 65536ths. Otherwise it is fp17: a sign, 6 bits of exponent and 10 of fraction."""
+    if dtype.is_integer:
+        return stored / 2**16
+    sign, exponent, fraction = stored >> 16, stored >> 10 & 0x3F, (stored & 0x3FF) / 2**10
+    return math.ldexp((1 - 2 * sign) * (fraction + (exponent > 0)), max(exponent, 1) - 31)

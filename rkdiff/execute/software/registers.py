@@ -1,100 +1,144 @@
-"""The registers of one core: two groups a block, and the lookup tables."""
+"""The registers of one core, and the view of them that a running task has."""
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rkdiff.decode.view import TaskView
 from rkdiff.execute.device import ExecutionError, UnsupportedModeError
-from rkdiff.hardware.schema import Field, Schema
+from rkdiff.hardware.chip import Chip
+from rkdiff.hardware.dtype import BY_PRECISION, DType
+from rkdiff.hardware.schema import Register, Schema
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import START_BITS, START_TARGET, WRITE_FLAG, Words
 
 TABLE_ENTRIES = 513
-_TYPES = {"INT8": "i1", "INT16": "<i2", "FLOAT16": "<f2", "INT32": "<i4", "FLOAT32": "<f4"}
+_CONTROL = "PC"
+Group = dict[int, int]
+"""The registers of a block that have been written, by offset."""
 
 
 @cache
-def _located(schema: Schema, name: str) -> tuple[Field, str, int]:
-    field = schema.field(name)
-    register = schema.register(field.register)
-    return field, register.block, register.offset
+def _field_places(schema: Schema) -> dict[str, tuple[str, int, int, int, int, int, int, int]]:
+    """For each field, all that is needed to read it quickly: a task reads about a hundred."""
+    return {
+        field.full_name: (
+            register.block, register.offset, register.reset, field.low, field.limit,
+            (field.limit + 1) // 2 * field.signed, field.shift, int(field.minus_one),
+        )
+        for register in schema.registers
+        for field in register.fields
+    }  # fmt: skip
 
 
-class Registers:
-    """Fields are read by name, from the group that the next start will use."""
+class RegisterFile:
+    """The register groups of each block, and the lookup tables. They keep their values from job to job."""
 
-    def __init__(self, schema: Schema) -> None:
-        self._schema = schema
-        self._targets = {number | WRITE_FLAG: block for block, number in schema.enums["target"].items()}
-        self._current: dict[str, dict[int, int]] = {block: {} for block in START_BITS}
-        self._other: dict[str, dict[int, int]] = {block: {} for block in START_BITS}
-        self._table_setup = schema.register("DPU_LUT_ACCESS_CFG").offset
-        self._table_port = schema.register("DPU_LUT_ACCESS_DATA").offset
+    def __init__(self, chip: Chip) -> None:
+        self.chip, self.schema = chip, schema_of(chip)
+        self._blocks = {number | WRITE_FLAG: block for block, number in self.schema.enums["target"].items()}
+        self._groups = {block: deque[Group]({} for _ in range(chip.register_groups)) for block in START_BITS}
+        self._table_setup = self.schema.register("DPU_LUT_ACCESS_CFG")
+        self._table_port = self.schema.register("DPU_LUT_ACCESS_DATA")
         self._table_cursor = 0
-        self.tables = np.zeros((2, TABLE_ENTRIES), np.float32)
-        """The lower (LE) and upper (LO) lookup tables, which have one copy for both groups."""
+        self._tables = np.zeros((2, TABLE_ENTRIES), np.int16)
 
-    def load(self, words: Words) -> int | None:
-        """Apply words up to the start word, and give its value."""
-        self._current["PC"].clear()
-        groups = {target: self._current.get(block) for target, block in self._targets.items()}
-        dpu = self._current["DPU"]
+    def start(self, words: Words) -> RunningTask | None:
+        """Apply words up to the start word, and turn the blocks that it starts to their next group."""
+        current = {block: groups[0] for block, groups in self._groups.items()}
+        current[_CONTROL].clear()
+        by_target = {target: current.get(block) for target, block in self._blocks.items()}
+        dpu, setup, port = current["DPU"], self._table_setup.offset, self._table_port.offset
+        entries: list[int] = []
+        task = None
         for offset, value, target in words.tolist():
-            group = groups.get(target)
+            group = by_target.get(target)
             if group is not None:
+                if group is dpu and offset == port:
+                    entries.append(value)
+                elif group is dpu and offset == setup:
+                    self._write_table(dpu.get(setup, 0), entries)
+                    self._table_cursor = self._table_setup.field("LUT_ADDR").extract(value)
                 group[offset] = value
-                if offset >= self._table_setup and group is dpu:
-                    self._access_table(offset)
             elif target == START_TARGET:
-                return int(value)
-        return None
+                task = RunningTask(self, current, value, self._tables)
+                break
+        self._write_table(dpu.get(setup, 0), entries)
+        for block, groups in self._groups.items():
+            if task and block != _CONTROL and task.runs(block):
+                groups.rotate()
+        return task
 
-    def _access_table(self, offset: int) -> None:
-        if offset == self._table_setup:
-            self._table_cursor = self["DPU_LUT_ACCESS_CFG.LUT_ADDR"]
-        elif offset == self._table_port and self["DPU_LUT_ACCESS_CFG.LUT_ACCESS_TYPE"]:
-            if self._table_cursor < TABLE_ENTRIES:
-                table = self["DPU_LUT_ACCESS_CFG.LUT_TABLE_ID"]
-                self.tables[table, self._table_cursor] = self["DPU_LUT_ACCESS_DATA.LUT_ACCESS_DATA"]
-            self._table_cursor += 1
+    def _write_table(self, setup: int, entries: list[int]) -> None:
+        """Store the entries that came through the data port since the last setup word, and empty the list."""
+        if entries and self._table_setup.field("LUT_ACCESS_TYPE").extract(setup):
+            room = self._tables[self._table_setup.field("LUT_TABLE_ID").extract(setup), self._table_cursor :]
+            room[: len(entries)] = np.array(entries[: len(room)], np.uint32).astype(np.int16)
+            self._table_cursor += len(entries)
+        entries.clear()
 
-    def swap(self, started: int) -> None:
-        """Each block that ran turns to its other group."""
-        for block, bit in START_BITS.items():
-            if started & bit and block != "PC":
-                self._current[block], self._other[block] = self._other[block], self._current[block]
+
+class RunningTask(TaskView[int, bool]):
+    """One task's registers. It is valid until the next task is loaded."""
+
+    def __init__(self, file: RegisterFile, groups: dict[str, Group], started: int, tables: NDArray[np.int16]) -> None:
+        self.chip, self.schema = file.chip, file.schema
+        self.started = started
+        """The value of the start word."""
+        self.tables = tables
+        """The lower (LE) and upper (LO) lookup tables."""
+        self._groups, self._places = groups, _field_places(file.schema)
 
     def __getitem__(self, name: str) -> int:
-        """What a field stands for, with sign, shift and the minus one undone."""
-        field, block, offset = _located(self._schema, name)
-        return field.quantity(field.extract(self._current[block].get(offset, 0)))
+        block, offset, reset, low, limit, sign, shift, added = self._places[name]
+        stored = self._groups[block].get(offset, reset) >> low & limit
+        return ((stored ^ sign) - sign << shift) + added
 
-    def wrote(self, name: str) -> bool:
-        register = self._schema.register(name)
-        return register.offset in self._current[register.block]
+    def runs(self, block: str) -> bool:
+        return self.started & START_BITS[block] != 0
+
+    def where(self, condition: bool, then: int, otherwise: int) -> int:
+        return then if condition else otherwise
+
+    def by_type(self, precision: str, measure: Callable[[DType], int]) -> int:
+        return measure(self.type_of_code(precision, self[precision]))
+
+    def wrote(self, register: Register) -> bool:
+        return register.offset in self._groups[register.block]
 
     def positive(self, name: str) -> int:
-        if self[name] <= 0:
-            register = self._schema.fields[name].register
-            raise ExecutionError("it is 0" if self.wrote(register) else "no task has written it", field=name)
-        return self[name]
+        value = self[name]
+        if value <= 0:
+            written = self.wrote(self.schema.register(self.schema.fields[name].register))
+            raise ExecutionError("it is 0" if written else "no task has written it", field=name)
+        return value
 
-    def bits(self, name: str, dtype: str) -> Any:
-        """The low bits of a field as a number of that numpy type."""
-        return np.array([self[name]], "<i8").view(dtype)[0]
+    def constant(self, name: str, dtype: DType) -> Any:
+        """The low bits of a field as a number of that type."""
+        if dtype.is_integer:
+            sign = 1 << dtype.bits - 1
+            return (self[name] & 2 * sign - 1 ^ sign) - sign
+        return np.frombuffer(self[name].to_bytes(8, "little", signed=True), dtype.numpy)[0]
 
     def choice(self, name: str, *known: str) -> str:
         """The schema's name for a field's value, which must be one of those that the caller can execute."""
-        label = self._schema.fields[name].enum.get(self[name], "")
+        label = self.schema.fields[name].enum.get(self[name], "")
         if label not in known:
             self.refuse(name)
         return label
 
-    def dtype(self, name: str, *known: str) -> np.dtype[Any]:
-        """The type that a precision field selects."""
-        return np.dtype(_TYPES[self.choice(name, *(known or _TYPES))])
+    def dtype(self, name: str, *known: DType) -> DType:
+        """The type that a precision field selects, which must be one of those given, if any are."""
+        dtype = BY_PRECISION.get(self.schema.fields[name].enum.get(self[name], ""))
+        if dtype is None or (known and dtype not in known):
+            self.refuse(name)
+        return dtype
 
     def require_zero(self, *names: str) -> None:
         for name in names:
@@ -102,6 +146,6 @@ class Registers:
                 self.refuse(name)
 
     def refuse(self, name: str, circumstance: str = "") -> NoReturn:
-        label = self._schema.fields[name].enum.get(self[name])
+        label = self.schema.fields[name].enum.get(self[name])
         value = f"{self[name]} ({label})" if label else self[name]
         raise UnsupportedModeError(f"the software NPU has no mode {value} {circumstance}".rstrip(), field=name)
