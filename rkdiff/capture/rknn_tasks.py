@@ -7,13 +7,12 @@ from bisect import bisect_left
 import numpy as np
 
 from rkdiff.capture.flatbuffer import DamagedError, Table
+from rkdiff.capture.rknn_container import Slots
 from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES
 from rkdiff.trace import Job, Relocation, Task
 from rkdiff.util import limits
 
-_RELOCATIONS, _SECTION_STARTS = 7, 10
 _RELOCATION_TENSOR, _RELOCATION_PLACES = 0, 1
-_TASK_COUNTS, _EXTRA_TASK_COUNTS = 10, 11
 _MOST_SHARING = 16
 """How many tasks may use one word, on average. In the vendor's files it is at most one task of each schedule."""
 _DESCRIPTOR = np.dtype(
@@ -24,16 +23,18 @@ _SCHEDULE_COLUMNS = {1: (0,), 2: (1, 2), 3: (3, 4, 5)}
 """Which of an op's task counts belong to each core of each schedule."""
 
 
-def read_jobs(graph: Table, ops: list[Table], table: bytes, commands: bytes, buffers: set[str]) -> tuple[Job, ...]:
+def read_jobs(
+    graph: Table, ops: list[Table], table: bytes, commands: bytes, buffers: set[str], slots: Slots
+) -> tuple[Job, ...]:
     descriptors = np.frombuffer(table, _DESCRIPTOR, len(table) // _DESCRIPTOR.itemsize)
     limits.check(len(descriptors), limits.TASKS, "the number of tasks")
     word_total = int(descriptors["words"].sum(dtype=np.uint64))
     limits.check(word_total, limits.COMMAND_BYTES // WORD_BYTES, "the number of command words")
     if word_total * WORD_BYTES > _MOST_SHARING * len(commands):
         raise DamagedError("its tasks claim far more words than its register buffer holds")
-    places = _relocated_places(graph, buffers)
+    places = _relocated_places(graph, buffers, slots)
     jobs = []
-    for cores, first, counts in _schedules(graph, ops):
+    for cores, first, counts in _schedules(graph, ops, slots, len(descriptors)):
         if first < 0 or min(counts) < 0 or first + sum(counts) > len(descriptors):
             raise DamagedError(f"its {cores}-core schedule names tasks that its table lacks")
         rows = descriptors[first : first + sum(counts)].tolist()
@@ -44,16 +45,18 @@ def read_jobs(graph: Table, ops: list[Table], table: bytes, commands: bytes, buf
     return tuple(jobs)
 
 
-def _schedules(graph: Table, ops: list[Table]) -> list[tuple[int, int, list[int]]]:
+def _schedules(graph: Table, ops: list[Table], slots: Slots, task_count: int) -> list[tuple[int, int, list[int]]]:
     """For each schedule: its cores, its first task, and how many tasks each core has."""
     totals: dict[int, int] = {}
+    # The tasks that load an activation's table are counted apart, except on the RK3562, RK3566 and RK3568.
+    counted_apart = sum(sum(op.integers(slots.task_counts)) for op in ops) != task_count
     for op in ops:
-        for slot in (_TASK_COUNTS, _EXTRA_TASK_COUNTS):
+        for slot in (slots.task_counts, slots.table_load_counts) if counted_apart else (slots.task_counts,):
             for column, count in enumerate(op.integers(slot)):
                 totals[column] = totals.get(column, 0) + count
     offered = [cores for cores, columns in _SCHEDULE_COLUMNS.items() if columns[-1] in totals]
     # The list begins with the one-core schedule's start on each core, and ends with the starts of the others.
-    starts = graph.integers(_SECTION_STARTS)
+    starts = graph.integers(slots.section_starts)
     firsts = [0, *starts[len(offered) :]]
     return [
         (cores, first, [totals[column] for column in _SCHEDULE_COLUMNS[cores]])
@@ -61,10 +64,10 @@ def _schedules(graph: Table, ops: list[Table]) -> list[tuple[int, int, list[int]
     ]
 
 
-def _relocated_places(graph: Table, buffers: set[str]) -> list[tuple[int, str]]:
+def _relocated_places(graph: Table, buffers: set[str], slots: Slots) -> list[tuple[int, str]]:
     """Byte positions in the command buffer, in order, each with the buffer that it points into."""
     places: dict[int, str] = {}
-    for entry in graph.tables(_RELOCATIONS):
+    for entry in graph.tables(slots.relocations):
         name = entry.text(_RELOCATION_TENSOR)
         indices = entry.array(_RELOCATION_PLACES, "u4", 2)[:, 1].tolist()
         if indices and name not in buffers:
