@@ -16,7 +16,7 @@ from rkdiff.errors import RkdiffError
 from rkdiff.util.signals import exit_on_termination, status_after
 
 COMMANDS = (
-    "diff", "capture", "decode", "emit", "lint", "run", "blame", "sweep",
+    "diff", "capture", "virtual", "decode", "emit", "lint", "run", "blame", "sweep",
     "explain", "inspect", "layers", "reduce", "doctor", "vendor",
 )  # fmt: skip
 TROUBLE, INTERRUPTED, CLOSED_PIPE = 2, status_after(signal.SIGINT), status_after(signal.SIGPIPE)
