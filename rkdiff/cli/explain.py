@@ -42,6 +42,9 @@ def command(
     model: Annotated[
         str | None, typer.Option("--model", metavar="SOURCE", help="The model that a log is about.")
     ] = None,
+    messages: Annotated[
+        list[Path] | None, typer.Option("--messages", metavar="FILE", help="A TOML file with answers of your own.")
+    ] = None,
     schema: SchemaFile = None,
     chip: Chip = None,
     cores: Cores = None,
@@ -52,7 +55,7 @@ def command(
     """Say what a field, a register, a command word or an error message means.
 
     A field may be given as REGISTER.FIELD or by its own name, a register by name or offset, and a word in hex or as an
-    EMIT statement. For a log file or a quoted message, the exit status is 1 when it shows an error.
+    EMIT statement. For a log file or a quoted message, the exit status is 1 when it shows an error, explained or not.
 
     \b
     Example:
@@ -69,10 +72,10 @@ def command(
     is_log = is_file or (not words and len(typed.split()) > 1)
     if shape and (is_log or words or not chip_named(chip).modelled):
         raise RkdiffError(f"--shape goes with the name of a field or register of the {MODELLED_CHIPS}")
-    if model and not is_log:
-        raise RkdiffError("--model goes with a log")
+    if (model or messages) and not is_log:
+        raise RkdiffError(f"--{'model' if model else 'messages'} goes with a log")
     if is_log:
-        raise typer.Exit(_explain_log(subject, is_file, model, as_json))
+        raise typer.Exit(_explain_log(subject, is_file, model, messages or [], as_json))
     database = read_schema(schema) if schema else schema_of(chip)
     if words:
         _explain_words(words, rockchip(chip), database, as_json)
@@ -160,11 +163,13 @@ def _is_stream_or_model(content: bytes) -> bool:
     )
 
 
-def _explain_log(subject: str, is_file: bool, model: str | None, as_json: bool) -> int:
+def _explain_log(subject: str, is_file: bool, model: str | None, messages: list[Path], as_json: bool) -> int:
     from rkdiff.diagnose.logs import explain_log
+    from rkdiff.diagnose.logs.catalogue import read_catalogue
     from rkdiff.report.causes import print_causes
     from rkdiff.sources import SourceOptions, open_source
 
+    own = [read_catalogue(path) for path in messages]
     content = os.fsencode(subject)
     if is_file:
         with naming(subject):
@@ -172,7 +177,8 @@ def _explain_log(subject: str, is_file: bool, model: str | None, as_json: bool) 
             reject_failed_download(content)
             if _is_stream_or_model(content):
                 raise RkdiffError("this is a model or a trace, not a log; `rkdiff inspect` and `rkdiff decode` read it")
-    report = explain_log(clean_text(content), open_source(model, SourceOptions(all_schedules=True)) if model else None)
+    trace = open_source(model, SourceOptions(all_schedules=True)) if model else None
+    report = explain_log(clean_text(content), trace, own)
     if as_json:
         print_json(report.as_json())
     else:

@@ -1,4 +1,4 @@
-"""Which versions of Rockchip's runtime, driver and model format go together."""
+"""Which versions of a runtime, its driver and a model go together."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ REPLACE_RUNTIME = (
     "rknn-toolkit-lite2 only loads that library."
 )
 UPDATE_DRIVER = "The driver is part of the kernel: install a newer kernel or board image."
+NEUTRON_SDK = "Take NeutronFirmware.elf, libNeutronDriver.so, the delegate and the converter from one eIQ release."
+VIVANTE_RELEASE = "Take the galcore kernel module and libGAL.so, with its OpenVX libraries, from one BSP release."
 CURRENT_FORMAT = 6
 _FIRST_CURRENT_RUNTIME = "1.5.2"
 

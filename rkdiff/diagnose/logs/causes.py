@@ -1,4 +1,4 @@
-"""What a log comes to."""
+"""The causes that `explain` finds in a log."""
 
 from __future__ import annotations
 
@@ -25,6 +25,10 @@ class LogCause:
     task: int | None = None
     facts: dict[str, Any] = dataclasses.field(default_factory=dict)
     """The numbers and names in the message."""
+    confirmed: bool = False
+    """A thread, or the maker's documentation, confirms the advice. Otherwise it is inferred."""
+    sources: tuple[str, ...] = ()
+    """The threads and source lines behind the answer."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,13 @@ class LogReport:
     """Gravest first, then in the order of the log."""
     versions: dict[str, str]
     unexplained: tuple[str, ...] = ()
-    """Error lines that no rule knows."""
+    """Error lines that no rule knows, each once."""
+    consequences: tuple[int, ...] = ()
+    """The numbers of the lines that only report that a step failed."""
 
     @property
     def has_errors(self) -> bool:
-        return any(cause.severity == "error" for cause in self.causes)
+        return bool(self.unexplained) or any(cause.severity == "error" for cause in self.causes)
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)

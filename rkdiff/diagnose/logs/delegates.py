@@ -1,21 +1,13 @@
-"""Messages of LiteRT and its NPU delegates: Neutron, VX, Teflon and Ethos-U."""
+"""Messages of LiteRT and its NPU delegates: Neutron, VX, Teflon and Ethos-U, where the answer needs code."""
 
 from __future__ import annotations
 
 from rkdiff.capture.tflite_names import operator_name
 from rkdiff.diagnose.logs.causes import LogCause
-from rkdiff.diagnose.logs.rules import NUMBER, VERSION, LogContext, MessageRule, says
+from rkdiff.diagnose.logs.rules import NUMBER, VERSION, LogContext, MessageRule
+from rkdiff.diagnose.versions import NEUTRON_SDK, VIVANTE_RELEASE
 
 VERSIONS = {"Teflon driver": r"Teflon delegate: loaded (\w{1,32}) driver"}
-CONSEQUENCES = r"fail to create neutron inference job|failed to (?:prepare|invoke)"
-NEUTRON_SDK = "Take NeutronFirmware.elf, libNeutronDriver.so, the delegate and the converter from one eIQ release."
-VIVANTE_RELEASE = "Take the galcore kernel module and libGAL.so, with its OpenVX libraries, from one BSP release."
-_COMPARE_MACHINES = (
-    "Run a stock model from the board image. If that fails too, the model is not to blame: compare kernel, firmware, "
-    "delegate and silicon revision with a board or image that works (`rkdiff doctor --json` on each, then "
-    "`rkdiff doctor --compare A.json --compare B.json`)."
-)
-_FIND_THE_OP = "`rkdiff layers MODEL.tflite --delegate LIB` runs each op in a child process and finds the one at fault."
 _NEUTRON_BUILD = rf"{VERSION}(?:[-+]0[xX][0-9a-fA-F]{{1,16}})?"
 _VIVANTE_BUILD = rf"{VERSION}(?:(?:\.p?| build )\d{{1,9}}){{0,2}}"
 _COMPILED_OPS = {"NeutronGraph": "libneutron_delegate.so", "ethos-u": "libethosu_delegate.so"}
@@ -48,7 +40,13 @@ def _unresolved(groups: dict[str, str], _: LogContext) -> LogCause:
 def _vx_fallback(groups: dict[str, str], _: LogContext) -> LogCause:
     name = operator_name(int(groups["code"]))
     message = f"The VX delegate does not support {name}, which runs on the CPU."
-    return LogCause("cpu-fallback", "warning", message, facts={"type": name})
+    return LogCause(
+        "cpu-fallback",
+        "warning",
+        message,
+        facts={"type": name},
+        sources=("nxp-imx/tflite-vx-delegate-imx delegate_main.cc",),
+    )
 
 
 def _microcode(groups: dict[str, str], _: LogContext) -> LogCause:
@@ -74,59 +72,15 @@ RULES = (
         _delegation,
     ),
     MessageRule(r"Encountered unresolved custom op: (?P<op>[\w-]{1,80})", _unresolved),
-    says(
-        r"fail to create neutron inference job", "neutron-job", "error",
-        "Neutron's driver could not create an inference job. Straight after delegation, that means the first job "
-        "failed, before any op ran.", _COMPARE_MACHINES,
-    ),
-    says(
-        rf"component='(?P<component>Neutron[^'\n]{{0,40}})', category='(?P<category>[^'\n]{{1,60}})', "
-        rf"code=(?P<code>{NUMBER})",
-        "neutron-fault", "error", "{component} reported fault {code} ({category}).",
-        "NXP does not document these codes. " + NEUTRON_SDK, _COMPARE_MACHINES,
-    ),
     MessageRule(
         rf"Microcode version mismatch(?:! Neutron Driver is (?P<driver>{_NEUTRON_BUILD}) "
         rf"but model\sconverted with (?P<converter>{_NEUTRON_BUILD}))?",
         _microcode,
     ),
     MessageRule(r"Fallback unsupported op (?P<code>\d{1,6}) to TfLite", _vx_fallback),
-    says(
-        r"(?:ERROR|WARNING): (?P<reason>vx-delegate doesn't support .{1,120}?|.{1,80}? is not supported.{0,40}?)\.? ?$",
-        "cpu-fallback", "warning", "The delegate left an op on the CPU: {reason}.",
-    ),
     MessageRule(
         rf"HAL [Uu]ser [Vv]ersion:? (?P<library>{_VIVANTE_BUILD}).{{0,40}}\n+"
         rf".{{0,80}}HAL [Kk]ernel [Vv]ersion:? (?P<driver>{_VIVANTE_BUILD})",
         _vivante_mismatch,
     ),
-    says(
-        r"Create tensor fail", "vx-tensor", "error", "Vivante's OpenVX library could not create a tensor.",
-        "When every model fails so, the libraries and the galcore driver do not match. " + VIVANTE_RELEASE,
-    ),
-    says(
-        r"Failed to verify graph", "vx-verify", "error", "Vivante's OpenVX library could not compile the graph.",
-        "VSI_NN_LOG_LEVEL=5 makes it name the node. Remove any cached graph, and check that VIVANTE_SDK_DIR is set "
-        "where the image needs it.", _FIND_THE_OP,
-    ),
-    says(r"Failed to run graph", "vx-run", "error", "The Vivante NPU failed to run the graph.", _FIND_THE_OP),
-    says(
-        r"Couldn't open kernel device", "no-device", "error", "Teflon found no NPU that it has a driver for.",
-        "It needs the mainline rocket, etnaviv or ethosu driver, not the vendor's rknpu or galcore, and permission to "
-        "open the node. `rkdiff doctor` shows both.",
-    ),
-    says(
-        r"^ ?\d{1,9} (?:op: ?\d{1,6} )?(?P<type>\w{1,40}) v\d{1,3} (?:\S )?unsupported", "cpu-fallback", "warning",
-        "Teflon left {type} on the CPU.", "`rkdiff inspect LOG` lists each op and the crossings.",
-    ),
-    says(
-        rf"teflon: compiling graph: {NUMBER} tensors (?P<ops>{NUMBER}) operations", "delegation", "note",
-        "Delegation worked: Teflon took a partition of {ops} ops.",
-    ),
-    says(
-        r"Segmentation fault|SIGSEGV", "crash", "error",
-        "The process crashed in native code, which Python cannot catch.",
-        "If an error comes before this line, the crash is likely its consequence: mend that first.",
-        "`rkdiff capture -o TRACE -- COMMAND` records the backtrace.",
-    ),
-)  # fmt: skip
+)

@@ -1,42 +1,56 @@
-"""Finds the known messages in a log and folds their repeats."""
+"""Finds the known messages in a log, folds their repeats, and lists the errors that are left."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rkdiff.decode import overflows
 from rkdiff.diagnose.logs import delegates, kernel, rockchip, submits
+from rkdiff.diagnose.logs.catalogue import Catalogue, shipped_catalogue
 from rkdiff.diagnose.logs.causes import SEVERITIES, LogCause, LogReport
+from rkdiff.diagnose.logs.error_lines import error_lines
 from rkdiff.diagnose.logs.rules import LogContext, MessageRule
 from rkdiff.trace import Trace
 
 MOST_CAUSES_A_RULE = 100
-_MOST_UNEXPLAINED = 10
 _LONGEST_LINE = 2000
-_RULES = (*rockchip.RULES, *submits.RULES, *kernel.RULES, *delegates.RULES)
+_COMPUTED_RULES = (*rockchip.RULES, *submits.RULES, *kernel.RULES, *delegates.RULES)
 _VERSIONS = {**rockchip.VERSIONS, **kernel.VERSIONS, **delegates.VERSIONS}
-_ERROR = re.compile(r"(?:\bE[ /]RKNN(?:API)?|\bERROR): (?:\[[\d:.]+\] )?(.+)")
-_CONSEQUENCE = re.compile(f"{rockchip.CONSEQUENCES}|{delegates.CONSEQUENCES}")
 
 
-def explain_log(text: str, model: Trace | None = None) -> LogReport:
-    """The causes behind a log's messages. With the model that ran, a failed submit is traced to its task."""
-    text = "\n".join(" ".join(line[:_LONGEST_LINE].split()) for line in text.split("\n"))
+def explain_log(text: str, model: Trace | None = None, own: Sequence[Catalogue] = ()) -> LogReport:
+    """Find the causes behind a log's messages.
+
+    With the model that ran, a failed submit is traced to its task. The user's `own` answers come before rkdiff's.
+    """
+    lines = [" ".join(line[:_LONGEST_LINE].split()) for line in text.split("\n")]
+    text = "\n".join(lines)
     versions = {name: found[1] for name, pattern in _VERSIONS.items() if (found := re.search(pattern, text))}
-    context = LogContext(versions, model)
+    context, shipped = LogContext(versions, model), shipped_catalogue()
     explained: set[int] = set()
     causes = list(_overflow_causes(text, explained))
-    for rule in _RULES:
-        causes += _causes_of(rule, text, context, explained)
-    causes.sort(key=lambda cause: (SEVERITIES.index(cause.severity), cause.line))
+    followers: list[LogCause] = []
+    following: set[int] = set()
+    for rule in (*(rule for catalogue in own for rule in catalogue.rules), *_COMPUTED_RULES, *shipped.rules):
+        if rule.needs is None or rule.needs.search(text):
+            seen = _matches_of(rule, text, explained)
+            (followers if rule.follows else causes).extend(_causes_of(rule, seen, context))
+            following.update(number for numbers in seen.values() if rule.follows for number in numbers)
+
+    ignored = [pattern for catalogue in (*own, shipped) for pattern in catalogue.ignored]
     unexplained = dict.fromkeys(
-        match[1]
-        for number, match in _numbered(_ERROR, text)
-        if number not in explained and not (causes and _CONSEQUENCE.search(match[0]))
+        error
+        for number, error in error_lines(lines)
+        if number not in explained and not any(pattern.search(lines[number - 1]) for pattern in ignored)
     )
-    return LogReport(tuple(causes), versions, tuple(unexplained)[:_MOST_UNEXPLAINED])
+    if followers and not any(cause.severity == "error" for cause in causes):
+        # The rules are in order, from those that say most.
+        causes.append(followers[0])
+        following.discard(followers[0].line)
+    causes = sorted(_folded(causes), key=lambda cause: (SEVERITIES.index(cause.severity), cause.line))
+    return LogReport(tuple(causes), versions, tuple(unexplained), tuple(sorted(following)))
 
 
 def _numbered(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, re.Match[str]]]:
@@ -58,11 +72,21 @@ def _overflow_causes(text: str, explained: set[int]) -> Iterator[LogCause]:
         yield rockchip.overflow_cause(overflow, number)
 
 
-def _causes_of(rule: MessageRule, text: str, context: LogContext, explained: set[int]) -> Iterator[LogCause]:
+def _matches_of(rule: MessageRule, text: str, explained: set[int]) -> dict[tuple[tuple[str, str], ...], list[int]]:
+    """The first lines of a rule's messages, by their groups. Lines that an earlier rule explained are passed over."""
     seen: dict[tuple[tuple[str, str], ...], list[int]] = {}
-    for number, match in _numbered(re.compile(rule.pattern, re.MULTILINE), text):
-        explained.add(number)
-        seen.setdefault(tuple(match.groupdict().items()), []).append(number)
+    own: set[int] = set()
+    for number, match in _numbered(re.compile(rule.pattern), text):
+        if number not in explained:
+            own.update(range(number, number + match[0].count("\n") + 1))
+            seen.setdefault(tuple(match.groupdict().items()), []).append(number)
+    explained |= own
+    return seen
+
+
+def _causes_of(
+    rule: MessageRule, seen: dict[tuple[tuple[str, str], ...], list[int]], context: LogContext
+) -> Iterator[LogCause]:
     for index, (groups, numbers) in enumerate(seen.items()):
         cause = rule.explain(dict(groups), context)
         if index == MOST_CAUSES_A_RULE:
@@ -70,3 +94,14 @@ def _causes_of(rule: MessageRule, text: str, context: LogContext, explained: set
             yield LogCause(cause.kind, cause.severity, f"More messages of the kind {cause.kind}.", (), rest, numbers[0])
             return
         yield replace(cause, count=len(numbers), line=numbers[0])
+
+
+def _folded(causes: list[LogCause]) -> list[LogCause]:
+    """Join the causes that different messages gave in the same words."""
+    folded: dict[tuple[str, str, tuple[str, ...]], LogCause] = {}
+    for cause in causes:
+        key = cause.kind, cause.message, cause.advice
+        if earlier := folded.get(key):
+            cause = replace(earlier, count=earlier.count + cause.count, line=min(earlier.line, cause.line))
+        folded[key] = cause
+    return list(folded.values())

@@ -1,13 +1,12 @@
-"""Messages of Rockchip's compiler and runtime."""
+"""Messages of Rockchip's compiler and runtime, where the answer needs code."""
 
 from __future__ import annotations
 
 from rkdiff.decode.overflows import Overflow
 from rkdiff.diagnose.logs.causes import LogCause
-from rkdiff.diagnose.logs.rules import NUMBER, VERSION, LogContext, MessageRule, says
-from rkdiff.diagnose.versions import REPLACE_RUNTIME, UPDATE_DRIVER, runtime_misfit
+from rkdiff.diagnose.logs.rules import NUMBER, VERSION, LogContext, MessageRule
+from rkdiff.diagnose.versions import REPLACE_RUNTIME, runtime_misfit
 
-FALLBACK = r"\b(?P<type>\w{1,64}) will fallback to CPU,? (?:because,? )?(?P<reason>.{1,300}?)!? ?$"
 VERSIONS = {
     "runtime": rf"(?:librknnm?rt|sdk) version: ({VERSION})",
     "driver": rf"(?:(?:RKNN Driver Information[:,]|driver) version:|RKNPU driver: v|Initialized rknpu) ?({VERSION})",
@@ -15,13 +14,10 @@ VERSIONS = {
     "model toolkit": rf"RKNN Model Information.{{1,40}}toolkit version: ({VERSION})",
     "model target": r"target platform: (\w{1,16})",
     "toolkit": rf"rknn-toolkit2 version: ({VERSION})",
+    "RKLLM runtime": rf"rkllm-runtime version: ({VERSION})",
+    "RKLLM toolkit": rf"rkllm-toolkit version: ({VERSION})",
     "rknn-toolkit-lite2": rf"rknn-toolkit-lite2 version: ({VERSION})",
 }
-CONSEQUENCES = (
-    r"E RKNN: (?:\S+ )?\d+, \d+ ?$|load model failed|failed to open rknn device|Import rknn model failed"
-    r"|rknn fallback cpu failed|failed to allocate handle|load model file error"
-)
-"""Error lines that only accompany one of the messages below."""
 
 
 def overflow_cause(overflow: Overflow, line: int) -> LogCause:
@@ -35,7 +31,15 @@ def overflow_cause(overflow: Overflow, line: int) -> LogCause:
     facts = {"wanted": overflow.wanted, "limit": overflow.most, "kept": overflow.kept, "stored": overflow.values}
     name = overflow.field.full_name if overflow.field else None
     return LogCause(
-        "field-overflow", "error", f"{overflow.message}.", tuple(advice), overflow.count, line, name, facts=facts
+        "field-overflow",
+        "error",
+        f"{overflow.message}.",
+        tuple(advice),
+        overflow.count,
+        line,
+        name,
+        facts=facts,
+        sources=("Reproduced with toolkits 2.3.0 and 2.3.2",),
     )
 
 
@@ -49,61 +53,42 @@ def _invalid_format(groups: dict[str, str], context: LogContext) -> LogCause:
     return LogCause("model-format", "error", message, (REPLACE_RUNTIME, _WHICH_COPY), facts=facts)
 
 
+def _input_size(groups: dict[str, str], _: LogContext) -> LogCause:
+    given, needed = int(groups["given"]), int(groups["needed"])
+    facts = {"given": given, "needed": needed}
+    times = {2 * given: "two times", 4 * given: "four times"}.get(needed)
+    if times:
+        kind = "float32" if times == "four times" else "a wider type"
+        message = f"The input's {given:,} bytes are {times} too small for the {needed:,} that its type implies: "
+        message += f"rknn_input.type says {kind}, and the data is narrower."
+        advice = "Set rknn_input.type to the data's type, such as RKNN_TENSOR_UINT8. Left at 0, it means float32."
+        sources = "rockchip-linux/rknpu2#9", "airockchip/rknn-toolkit2#357"
+        return LogCause("input-size", "error", message, (advice,), facts=facts, confirmed=True, sources=sources)
+    message = f"The input has {given:,} bytes, and the model needs {needed:,} in the type that rknn_input.type gives."
+    advice = "The model was built for another input size than the program's. `rkdiff inspect MODEL` shows its shapes."
+    return LogCause("input-size", "error", message, (advice,), facts=facts, sources=("airockchip/rknn_model_zoo#298",))
+
+
+def _returned_code(groups: dict[str, str], _: LogContext) -> LogCause:
+    message = f"{groups['call']} returned -{groups['code']} ({_RETURN_CODES[int(groups['code']) - 1]})."
+    advice = "The runtime prints the reason before this line. Set RKNN_LOG_LEVEL=4 for more, and look in dmesg."
+    return LogCause("call-failed", "error", message, (advice,), facts=groups, sources=("rknn_api.h",))
+
+
 _WHICH_COPY = "`rkdiff doctor MODEL` on the board shows which copy of the library is loaded."
-_DOCTOR = "`rkdiff doctor` on the board shows the driver, its device node and who may open it."
+_RETURN_CODES = (
+    "a general failure", "a timeout", "the device is unavailable", "out of memory", "an invalid parameter",
+    "an invalid model", "an invalid context", "an invalid input", "an invalid output",
+    "the runtime does not match the driver", "a precompiled model that does not suit the driver",
+    "an optimisation level that does not suit the driver", "a model for another chip",
+)  # fmt: skip
 
 RULES = (
     MessageRule(r"(?:Invalid RKNN model version|incompatible model version:) (?P<format>\d{1,6})", _invalid_format),
-    says(
-        rf"RKNN Model version: (?P<toolkit>{VERSION}) not match with rknn runtime version: (?P<runtime>{VERSION})",
-        "toolkit-mismatch", "warning",
-        "The model is from toolkit {toolkit} and the runtime is {runtime}. It may lack ops, or compute them otherwise.",
-        REPLACE_RUNTIME, "Or build the model with toolkit {runtime}.",
+    MessageRule(rf"param input size\((?P<given>{NUMBER})\) < model input size\((?P<needed>{NUMBER})\)", _input_size),
+    MessageRule(
+        r"(?P<call>rknn_\w{1,30}) (?:fail|error)(?:ed)?!? ret ?= ?-(?P<code>1[0-3]|[1-9])\b",
+        _returned_code,
+        follows=True,
     ),
-    says(
-        rf"Mismatch driver version, \S{{1,64}} requires driver version >= (?P<needed>{VERSION}), "
-        rf"but you have driver version: (?P<driver>{VERSION})",
-        "old-driver", "error", "Kernel driver {driver} is too old for this runtime, which needs {needed}.",
-        UPDATE_DRIVER,
-    ),
-    says(
-        rf"(?:recommend to upgrade the driver to the new version: >=|driver version is too low, please upgrade to) "
-        rf"(?P<needed>{VERSION})",
-        "old-driver", "warning", "The runtime wants kernel driver {needed} or later.", UPDATE_DRIVER,
-    ),
-    says(
-        r"This rknn model is for (?P<target>[\w/]{1,32}), but current platform is (?P<chip>[\w/]{1,32})",
-        "wrong-chip", "error", "The model was built for the {target}, and this board is an {chip}.",
-        "Build it again with the board's chip as target_platform.",
-    ),
-    says(
-        r"invalid RKNN_MAGIC", "not-a-model", "error", "What was given to rknn_init is not a .rknn model.",
-        "No version is at fault. `rkdiff inspect FILE` says what the file is; if it is whole, check the pointer and "
-        "size that the program passes.",
-    ),
-    says(
-        r"failed to open rknpu module", "no-device", "error", "The runtime found no rknpu device that it could open.",
-        "The kernel has no rknpu driver (mainline has rocket instead, which librknnrt cannot use), the device tree "
-        "disables the NPU, the user lacks permission, or a container was not given the node.", _DOCTOR,
-    ),
-    says(
-        rf"failed to malloc npu memory!?, size: (?P<bytes>{NUMBER})", "no-memory", "error",
-        "The driver could not allocate {bytes} bytes for the NPU.",
-        "Without its IOMMU the NPU needs contiguous memory: look for `non-iommu mode` in dmesg. With it, one address "
-        "space holds 4 GiB at most.",
-    ),
-    says(
-        r"[Uu]nsupport (?:CPU op:|cpu) (?P<type>\w{1,64})", "missing-cpu-op", "error",
-        "{type} was left to the CPU, and this runtime has no CPU code for it.", REPLACE_RUNTIME,
-        "Or change the model so that it does without {type}, or register a custom op.",
-    ),
-    says(
-        FALLBACK, "cpu-fallback", "warning", "{type} runs on the CPU: {reason}.",
-        "`rkdiff inspect MODEL` shows the op and the crossings that it costs. Another toolkit may place it otherwise: "
-        "`rkdiff inspect vendor@2.3.0:MODEL.onnx vendor@2.3.2:MODEL.onnx`.",
-    ),
-    says(
-        r"Failed to config layer: '(?P<op>[^'\n]{0,200})' using (?P<cores>\d)Core fallback to single core",
-        "single-core", "note", "{op} could not be split over {cores} cores and runs on one.",
-    ),
-)  # fmt: skip
+)

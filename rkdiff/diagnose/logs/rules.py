@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,17 +30,10 @@ class LogContext:
 
 
 class MessageRule(NamedTuple):
-    pattern: str
+    pattern: str | re.Pattern[str]
     explain: Callable[[dict[str, str], LogContext], LogCause]
     """Given the pattern's named groups. Messages with equal groups are explained once."""
-
-
-def says(pattern: str, kind: str, severity: str, message: str, *advice: str) -> MessageRule:
-    """A rule with a fixed answer, in which `{name}` stands for a group of the pattern."""
-
-    def explain(groups: dict[str, str], _: LogContext) -> LogCause:
-        return LogCause(
-            kind, severity, message.format(**groups), tuple(a.format(**groups) for a in advice), facts=groups
-        )
-
-    return MessageRule(pattern, explain)
+    needs: re.Pattern[str] | None = None
+    """The rule applies only to a log that has this."""
+    follows: bool = False
+    """The message only reports that a step failed, so it counts only if the log shows no other error."""

@@ -14,6 +14,7 @@ from rkdiff.util.phrases import numbered
 NOTHING_FINISHED = (
     "Suspect the driver or the core before the op: the first task of a job is named whenever the NPU does not start.",
     "Run a model that is known to work, try each core alone (core_mask), and check the driver with `rkdiff doctor`.",
+    "If other models run, suspect a stream that was made for another chip: the first task then never finishes.",
 )
 _OUTPUT_BUFFERS = (
     "The job was writing an output: check that the program's buffers have the type and size that rknn_query gives, "
@@ -26,7 +27,9 @@ def _failed_submit(groups: dict[str, str], context: LogContext) -> LogCause:
     first, count, finished = (int(groups[key]) for key in ("first", "count", "finished"))
     message = f"{finished} of {count} tasks finished in the job that starts at task {first} (op {op}, {name})."
     facts = {"op": op, "op_name": name, "first_task": first, "tasks": count, "finished": finished}
-    cause = LogCause("failed-submit", "error", message, facts=facts)
+    cause = LogCause(
+        "failed-submit", "error", message, facts=facts, sources=("rknpu_job.c:255", "airockchip/rknn-toolkit2#508")
+    )
     if finished >= count:
         advice = "No task is left, so the closing interrupt went missing: suspect the driver, or a timeout too short."
         return replace(cause, advice=(advice,))

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from rkdiff.diagnose.logs import explain_log
-from rkdiff.diagnose.logs.rockchip import FALLBACK
 from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, PlacedTensor, Placement, crossings_of
 from rkdiff.trace import Op, Tensor, Trace
 
@@ -56,7 +55,9 @@ def with_fallback_reasons(
 ) -> list[PlacedOp]:
     """The compiler's messages name a type and sizes but no op, so they go to the CPU ops that have both."""
     reasons: dict[str, dict[str, Counter[int]]] = {}
-    for found in filter(None, (re.search(FALLBACK, line) for line in log)):
+    for found in (
+        cause.facts for cause in explain_log("\n".join(log)).causes if {"type", "reason"} <= set(cause.facts)
+    ):
         reasons.setdefault(found["type"], {})[found["reason"]] = Counter(map(int, _DIMENSION.findall(found["reason"])))
 
     def explained(op: PlacedOp) -> PlacedOp:
