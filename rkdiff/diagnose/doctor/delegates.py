@@ -10,9 +10,8 @@ from rkdiff.diagnose.doctor.board import InstalledDriver
 from rkdiff.diagnose.doctor.machine import Machine
 from rkdiff.diagnose.doctor.model import Needs
 from rkdiff.diagnose.doctor.parts import NONE, Component
-from rkdiff.diagnose.logs.delegates import NEUTRON_SDK, VIVANTE_RELEASE
 from rkdiff.diagnose.placement.from_tflite import NEUTRON
-from rkdiff.diagnose.versions import numbers
+from rkdiff.diagnose.versions import NEUTRON_SDK, VIVANTE_RELEASE, numbers
 
 _DELEGATES = {
     "Teflon delegate": ("libteflon.so", ("rocket", "etnaviv", "ethosu")),
