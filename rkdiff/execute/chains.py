@@ -22,20 +22,6 @@ from rkdiff.trace import Job, Task
 from rkdiff.util.integers import round_up
 
 
-def with_ops_joined(job: Job, chip: Chip) -> Job:
-    """A compiled schedule in which each op leads to the next.
-
-    An op that stays on one core shares its words with the one-core schedule, and so links back into that.
-    """
-    if job.cores == 1 or len({task.op for task in job.tasks}) == 1:
-        return job
-    pairs = zip(job.tasks, successors(job.tasks), strict=True)
-    tasks = (
-        task if following and following.op == task.op else _linked(task, following, chip) for task, following in pairs
-    )
-    return replace(job, tasks=tuple(tasks))
-
-
 def submittable(job: Job, chip: Chip) -> Job:
     """The job as it is, or laid out and linked afresh if its tasks were started one by one or have no offsets."""
     spans = sorted({(task.offset, task.commands) for task in job.tasks})

@@ -8,7 +8,6 @@ from typing import Protocol
 
 from rkdiff.errors import RkdiffError
 
-CHIP = "rk3588"
 SOFTWARE = "software NPU"
 BOARD = "board"
 
@@ -35,6 +34,10 @@ class DroppedWriteError(AccessError):
 
 class UnsupportedModeError(ExecutionError):
     """A task uses a mode that the software NPU lacks. This says nothing against the stream."""
+
+
+class PoolingUnsupportedError(UnsupportedModeError):
+    """The driver cannot wait for a task that only pools. No task of the job was run."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,8 @@ Inputs = Mapping[str, NDArray[Any]] | Sequence[NDArray[Any]]
 """Real values by tensor name, or in the order of the trace's inputs. Those left out keep their recorded content."""
 
 SENTINEL = bytes.fromhex("a55a c35b 965a 3c5b 695a e15b d25a 875b")
-"""One atom, the least that the chip writes. No int8 value could mark an element; as fp16 these are about 200."""
+"""Fills the outputs before a run. It is a whole atom, the least that the chip writes, because any single int8 value
+could be a result. Read as fp16, its values are about 200."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,8 @@ class Output:
     """In the tensor's own type."""
     unwritten: NDArray[np.bool_]
     """The elements that still hold the sentinel."""
+    remark: str = ""
+    """A sentence for the verdict, if a part of the stream did not run on the device."""
 
 
 class Attempt(NamedTuple):
@@ -83,7 +86,9 @@ def read_outputs(session: Session) -> dict[str, Output]:
     for tensor in session.trace.tensors_of("output"):
         content = _content(session, tensor)
         raw = features.unpack(content, tensor)
-        outputs[tensor.name] = Output(tensor, values.decode(raw, tensor), raw, _unwritten(content, tensor))
+        outputs[tensor.name] = Output(
+            tensor, values.decode(raw, tensor), raw, _unwritten(content, tensor), session.remark
+        )
     return outputs
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -12,13 +11,20 @@ from numpy.typing import NDArray
 
 from rkdiff.errors import RkdiffError
 from rkdiff.execute import host, values
-from rkdiff.execute.device import Device, DroppedWriteError, ExecutionError, UnsupportedModeError
-from rkdiff.execute.loader import DeviceImage
+from rkdiff.execute.device import (
+    Device,
+    DroppedWriteError,
+    ExecutionError,
+    PoolingUnsupportedError,
+    UnsupportedModeError,
+)
+from rkdiff.execute.image import DeviceImage
+from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.software import SoftwareNpu
+from rkdiff.execute.steps import HostStep, NpuStep, Step, npu_step, only_pools, op_steps, run_steps
+from rkdiff.hardware.chip import MODELLED_CHIPS, chip_named
 from rkdiff.layout import features
 from rkdiff.trace import Op, Tensor, Trace
-
-_ENDS = ("InputOperator", "OutputOperator")
 
 
 class CannotExecute(UnsupportedModeError):
@@ -38,12 +44,15 @@ class Session:
 
     def __init__(self, trace: Trace, device: Device | None = None, cores: int | None = None) -> None:
         self.trace = trace.schedule(cores)
-        self.device: Device = device or SoftwareNpu()
+        self.chip = chip_named(trace.origin.chip)
+        if not self.chip.modelled:
+            raise RkdiffError(f"only {MODELLED_CHIPS} streams can be executed, and this one is for the {self.chip}")
+        self.remark = ""
+        """What a verdict has to add about how the stream was run."""
+        self.device: Device = device or SoftwareNpu(self.chip)
         self._tensors = {tensor.name: tensor for tensor in trace.tensors}
-        self._op_tasks: dict[int | None, list[int]] = {}
-        for position, task in enumerate(self.trace.jobs[0].tasks if self.trace.jobs else ()):
-            self._op_tasks.setdefault(task.op, []).append(position)
-        self._image = DeviceImage(self.trace, self.device)
+        self._loaded = loaded_trace(self.trace)
+        self._image = DeviceImage(self._loaded, self.device)
         self._replayed = 0
         try:
             self._replay_writes(0)
@@ -97,14 +106,11 @@ class Session:
         return self.device.read(memory, start + offset, max(min(size, memory.size - start - offset), 0))
 
     def run(self) -> None:
-        """Captured jobs in order, or each stretch of NPU ops as one job with the CPU ops between them.
-
-        A dropped write does not stop the run. The first error is the one raised.
-        """
+        """Run the whole stream, with its CPU ops. A dropped write does not stop it. The first error is raised."""
         faults: list[ExecutionError] = []
-        for step in self._steps():
+        for step in run_steps(self._loaded):
             try:
-                step()
+                self._run_step(step, pool_in_software=True)
             except ExecutionError as error:
                 faults.append(error)
                 if not isinstance(error, DroppedWriteError):
@@ -112,28 +118,43 @@ class Session:
         if faults:
             raise faults[0]
 
-    def _steps(self) -> Iterator[Callable[[], None]]:
-        ops = range(len(self.trace.ops))
-        if len(self.trace.jobs) > 1 or not any(map(self._on_host, ops)):
-            yield from (partial(self.run_job, job) for job in range(len(self.trace.jobs)))
-            return
-        for on_host, stretch in groupby(ops, self._on_host):
-            if on_host:
-                yield from (partial(self.run_op, index) for index in stretch)
-            else:
-                yield partial(self._submit, 0, sorted(at for index in stretch for at in self._op_tasks.get(index, ())))
-
     def run_job(self, job: int, positions: list[int] | None = None) -> None:
         """Replay what the host wrote before a job, and run it, or only its tasks at those positions."""
-        self._replay_writes(job)
-        self._submit(job, positions)
+        chosen = range(len(self.trace.jobs[job].tasks)) if positions is None else positions
+        self._run_step(npu_step(self._loaded, job, chosen))
 
     def run_op(self, index: int) -> None:
         """Raises CannotExecute for an op that rkdiff cannot run, and ExecutionError for a faulty one."""
-        if self._on_host(index):
-            self._run_on_host(self.trace.ops[index])
-        else:
-            self._submit(0, self._op_tasks.get(index, []))
+        if step := self._op_steps[index]:
+            self._run_step(step)
+
+    @cached_property
+    def _op_steps(self) -> list[Step | None]:
+        return op_steps(self._loaded)
+
+    def _run_step(self, step: Step, pool_in_software: bool = False) -> None:
+        if isinstance(step, HostStep):
+            self._run_on_host(self.trace.ops[step.op])
+            return
+        self._replay_writes(step.job)
+        try:
+            self._image.submit(step)
+        except UnsupportedModeError as error:
+            # A stream that only pools would not touch the device at all.
+            can_share = pool_in_software and not all(map(only_pools, self.trace.tasks))
+            if not (isinstance(error, PoolingUnsupportedError) and can_share):
+                raise self._named(error) from None
+            self._run_with_pooling_in_software(step)
+
+    def _run_with_pooling_in_software(self, step: NpuStep) -> None:
+        tasks = self.trace.jobs[step.job].tasks
+        in_op_order = sorted(step.positions, key=lambda position: tasks[position].op or 0)
+        self.remark = "Pooling ran on the software NPU, because this driver cannot wait for the PPU."
+        for pools, stretch in groupby(in_op_order, lambda position: only_pools(tasks[position])):
+            if pools:
+                self._image.run_in_software(step.job, stretch)
+            else:
+                self._run_step(step._replace(positions=tuple(sorted(stretch))))
 
     def _run_on_host(self, op: Op) -> None:
         operands = [self._operand(name) for name in op.inputs if not name.endswith(host.SCRATCH_SUFFIX)]
@@ -150,18 +171,6 @@ class Session:
         tensor = self._tensors[name]
         stored = self.read_raw(name)
         return values.decode(stored, tensor) if stored.dtype.kind == "f" or tensor.scales else stored
-
-    def _on_host(self, index: int) -> bool:
-        op = self.trace.ops[index]
-        return op.device == "cpu" and op.type not in _ENDS and index not in self._op_tasks
-
-    def _submit(self, job: int, positions: list[int] | None) -> None:
-        if positions == []:
-            return
-        try:
-            self._image.submit(job, positions)
-        except UnsupportedModeError as error:
-            raise self._named(error) from None
 
     def _named(self, error: ExecutionError) -> ExecutionError:
         index = None if error.task is None else self.trace.tasks[error.task].op
