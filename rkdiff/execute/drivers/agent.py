@@ -19,7 +19,7 @@ from rkdiff.execute.drivers.node import DeviceNode
 GREETING = b"rkdiff agent\n"
 
 
-def send(pipe: IO[bytes], data: bytes | memoryview = b"", **message: Any) -> None:
+def _send(pipe: IO[bytes], data: bytes | memoryview = b"", **message: Any) -> None:
     pipe.write(json.dumps({**message, "size": len(data)}).encode() + b"\n")
     pipe.write(data)
     pipe.flush()
@@ -34,10 +34,10 @@ def serve(timeout: float) -> None:
     try:
         node = open_node(timeout)
     except RkdiffError as error:
-        send(answers, error=str(error))
+        _send(answers, error=str(error))
         return
     with closing(node), suppress(BrokenPipeError):
-        send(answers, result=node.npu)
+        _send(answers, result=node.npu)
         while (line := requests.readline()).endswith(b"\n"):
             request = json.loads(line)
             data = requests.read(request["size"])
@@ -54,8 +54,8 @@ def _answer(answers: IO[bytes], node: DeviceNode, call: str, arguments: list[Any
     try:
         result = getattr(node, call)(*arguments)
     except ExecutionError as error:
-        send(answers, stopped=error.reason, task=error.task)
+        _send(answers, stopped=error.reason, task=error.task)
     except RkdiffError as error:
-        send(answers, error=str(error))
+        _send(answers, error=str(error))
     else:
-        send(answers, result) if isinstance(result, bytes) else send(answers, result=result)
+        _send(answers, result) if isinstance(result, bytes) else _send(answers, result=result)

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import heapq
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from rkdiff.errors import RkdiffError
-from rkdiff.execute.device import BOARD, AccessError, Descriptor, ExecutionError, Memory, UnsupportedModeError
+from rkdiff.execute.device import BOARD, AccessError, Descriptor, ExecutionError, Memory
 from rkdiff.execute.drivers.detect import VIRTUAL
 from rkdiff.execute.drivers.local import open_node
-from rkdiff.execute.drivers.standalone import Expander, start_value
-from rkdiff.hardware.chip import DEFAULT_CHIP
+from rkdiff.execute.drivers.rocket_jobs import FetchedTask, RocketPlanner
+from rkdiff.hardware.chip import DEFAULT_CHIP, MODELLED_CHIPS, chip_of_die
 from rkdiff.hardware.shipped_schemas import schema_of
-from rkdiff.hardware.words import CLOSING_WORDS, START_BITS, WORD_BYTES
-from rkdiff.kernel import rocket
+from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES
+from rkdiff.kernel import rknpu, rocket
 from rkdiff.util import limits
 
 if TYPE_CHECKING:
     from rkdiff.execute.drivers.node import DeviceNode
     from rkdiff.execute.drivers.remote import RemoteNode
+
+Chains = Sequence[Sequence[Descriptor]]
+"""The tasks of a job, for each core."""
 
 _MOST_SECONDS = 3600
 _LARGEST_BUFFER = 2048 * limits.MIB
@@ -40,11 +42,20 @@ class Board:
 
             self._node = remote.RemoteNode(host, timeout)
         npu = self._node.npu
-        self.chip = DEFAULT_CHIP
+        chip = chip_of_die(npu.chip) if npu.chip else DEFAULT_CHIP
+        if chip is None or not chip.modelled:
+            with closing(self._node):
+                raise RkdiffError(
+                    f"the NPU is an {npu.chip.upper()}'s; rkdiff runs streams only on the {MODELLED_CHIPS.upper()}"
+                )
+        self.chip = chip
+        self.driver = npu.driver
+        # rocket runs the shares of all cores in turn, so it takes any schedule.
+        self.cores = chip.cores - (npu.lacks_a_core and npu.driver == rknpu.NAME)
         self.name = VIRTUAL if npu.virtual else BOARD
         self.description = f"{'simulated ' if npu.virtual else ''}{npu}{f' at {host}' if host else ''}"
         self._memories: dict[int, Memory] = {}
-        self._expanders: dict[int, Expander] = defaultdict(lambda: Expander(self.chip))
+        self._planner = RocketPlanner(chip)
         self._closed = False
 
     def allocate(self, size: int, name: str = "", written_by_device: bool = False) -> Memory:
@@ -54,7 +65,8 @@ class Board:
         return memory
 
     def free(self, memory: Memory) -> None:
-        self._expanders.clear()
+        # The registers that earlier tasks left may point into this buffer, so no later task may inherit them.
+        self._planner = RocketPlanner(self.chip)
         self._release(memory)
 
     def write(self, memory: Memory, offset: int, data: bytes | memoryview) -> None:
@@ -66,18 +78,20 @@ class Board:
         self._check_range(memory, offset, size)
         return self._node.read(memory.address, offset, size)
 
-    def submit(self, cores: Sequence[Sequence[Descriptor]], flags: int | None = None) -> None:
-        if len(cores) > self.chip.cores:
-            raise ExecutionError(f"the job is for {len(cores)} cores; the NPU has {self.chip.cores}")
-        homes = {task.address: self._home_of(task) for tasks in cores for task in tasks}
+    def submit(self, cores: Chains, flags: int | None = None) -> None:
+        if len(cores) > self.cores:
+            raise RkdiffError(f"the job is for {len(cores)} cores, and this NPU has {self.cores}: see --cores")
+        homes = {task.address: self._buffer_of(task) for tasks in cores for task in tasks}
         if not homes:
             return
-        if self._node.npu.driver == rocket.NAME:
-            self._submit_alone(cores, homes)
-        else:
-            # A captured job, which has flags, is submitted as it was.
-            for part in _op_by_op(cores) if flags is None else [cores]:
+        if self.driver == rocket.NAME:
+            for job in self._planner.jobs(self._fetched(cores, homes)):
+                self._submit_copies(job)
+        elif rknpu.version_numbers(self._node.npu.version) < rknpu.RESTARTS_SINCE:
+            for part in _within(cores, self.chip.max_tasks_per_start):
                 self._node.submit(part, flags)
+        else:
+            self._node.submit(cores, flags)
 
     def close(self) -> None:
         if not self._closed:
@@ -95,40 +109,40 @@ class Board:
         if min(offset, size) < 0 or offset + size > memory.size:
             raise AccessError(f"{size:,} bytes at {offset:,} lie outside {memory.name}, which has {memory.size:,}")
 
-    def _home_of(self, task: Descriptor) -> Memory:
+    def _buffer_of(self, task: Descriptor) -> Memory:
+        """The buffer that holds a task's words. Refuses a task that the NPU could not fetch."""
+        schema = schema_of(self.chip)
         if task.word_count < CLOSING_WORDS:
             raise ExecutionError(f"it has {task.word_count} words, fewer than the closing ones", task.number)
-        if (
-            self.chip.link_amount(task.word_count)
-            > schema_of(self.chip).field("PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT").limit
-        ):
+        if self.chip.link_amount(task.word_count) > schema.field("PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT").limit:
             raise ExecutionError(f"its {task.word_count:,} words are more than the NPU can fetch", task.number)
-        if task.address & ~schema_of(self.chip).field("PC_BASE_ADDRESS.PC_SOURCE_ADDR").mask:
+        if task.address & ~schema.field("PC_BASE_ADDRESS.PC_SOURCE_ADDR").mask:
             raise ExecutionError(f"the NPU cannot fetch words from {task.address:#x}: it is not aligned", task.number)
-        for memory in self._memories.values():
+        for memory in reversed(self._memories.values()):
             if 0 <= task.address - memory.address <= memory.size - task.word_count * WORD_BYTES:
                 return memory
         raise AccessError(f"no buffer holds its {task.word_count} words at {task.address:#x}", task.number)
 
-    def _submit_alone(self, cores: Sequence[Sequence[Descriptor]], homes: dict[int, Memory]) -> None:
-        """For rocket: whole, unlinked copies of the tasks, all cores' in one sequence."""
+    def _fetched(self, cores: Chains, homes: dict[int, Memory]) -> list[FetchedTask]:
+        """The tasks with their words. Each buffer is read once, because it may be at the end of a connection."""
         first = min(homes)
         end = max(task.address + task.word_count * WORD_BYTES for tasks in cores for task in tasks)
-        fetched = {home: self._fetch(home, first, end) for home in set(homes.values())}
-        stream, copies = bytearray(), []
+        contents = {}
+        for home in set(homes.values()):
+            start, stop = max(first, home.address), min(end, home.address + home.size)
+            contents[home] = start, self.read(home, start - home.address, stop - start)
+        fetched = []
         for core, task in _in_sequence(cores):
-            base, content = fetched[homes[task.address]]
-            commands = content[task.address - base : task.address - base + task.word_count * WORD_BYTES]
-            start = start_value(commands, task.enable_mask)
-            if start & START_BITS["DPU"]:
-                whole = self._expanders[core].expand(commands, start)
-                copies.append(replace(task, address=len(stream), word_count=len(whole) // WORD_BYTES))
-                stream += whole + bytes(-len(whole) % self.chip.task_alignment)
-            elif sum(map(bool, cores)) == 1:
-                # In schedules for several cores such a task computes nothing, and is left out.
-                raise UnsupportedModeError("rocket waits only for the DPU, which this task does not start", task.number)
-        if not copies:
-            raise UnsupportedModeError("rocket waits only for the DPU, which no task of this job starts")
+            base, content = contents[homes[task.address]]
+            offset = task.address - base
+            fetched.append(FetchedTask(core, task, content[offset : offset + task.word_count * WORD_BYTES]))
+        return fetched
+
+    def _submit_copies(self, tasks: Sequence[FetchedTask]) -> None:
+        stream, copies = bytearray(), []
+        for _, descriptor, commands in tasks:
+            copies.append(replace(descriptor, address=len(stream), word_count=len(commands) // WORD_BYTES))
+            stream += commands + bytes(-len(commands) % self.chip.task_alignment)
         # Marked as written, so that there is always a buffer to wait on.
         memory = self.allocate(len(stream), "expanded tasks", written_by_device=True)
         try:
@@ -137,25 +151,19 @@ class Board:
         finally:
             self._release(memory)
 
-    def _fetch(self, memory: Memory, first: int, end: int) -> tuple[int, bytes]:
-        """The part of a buffer between two addresses, and where it starts."""
-        first, end = max(first, memory.address), min(end, memory.address + memory.size)
-        return first, self.read(memory, first - memory.address, end - first)
+
+def _within(cores: Chains, most: int) -> Iterator[Chains]:
+    """The job in parts of at most that many tasks a core. No core begins an op before all have had the one before."""
+    part: list[list[Descriptor]] = [[] for _ in cores]
+    for core, task in _in_sequence(cores):
+        if len(part[core]) == most:
+            yield part
+            part = [[] for _ in cores]
+        part[core].append(task)
+    yield part
 
 
-def _op_by_op(cores: Sequence[Sequence[Descriptor]]) -> Iterator[Sequence[Sequence[Descriptor]]]:
-    """Nothing in a job is known to make cores wait for each other, so each op on several cores is a job of its own."""
-    if sum(map(bool, cores)) == 1:
-        yield cores
-        return
-    for _, turns in groupby(_in_sequence(cores), key=lambda turn: turn[1].op):
-        part: list[list[Descriptor]] = [[] for _ in cores]
-        for core, task in turns:
-            part[core].append(task)
-        yield part
-
-
-def _in_sequence(cores: Sequence[Sequence[Descriptor]]) -> Iterator[tuple[int, Descriptor]]:
+def _in_sequence(cores: Chains) -> Iterator[tuple[int, Descriptor]]:
     """Op by op, because one core may read what another wrote in the op before."""
     return heapq.merge(
         *([(core, task) for task in tasks] for core, tasks in enumerate(cores)), key=lambda turn: turn[1].op

@@ -6,6 +6,7 @@ import ctypes
 import os
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ VIRTUAL = "virtual NPU"
 
 # Render nodes come first, because ordinary users may open them.
 _DRM_NODES = (("/dev/accel", "accel"), ("/dev/dri", "renderD"), ("/dev/dri", "card"))
+_DEVICE_TREE = "/proc/device-tree"
+_TWO_CORE_DIE = "rk3583"
 
 
 class Npu(NamedTuple):
@@ -27,6 +30,8 @@ class Npu(NamedTuple):
     virtual: bool
     chip: str = ""
     """From the device tree, where that can be read."""
+    lacks_a_core: bool = False
+    """The last core is fused off, as on the RK3583."""
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.driver, self.version, "on", self.node)))
@@ -53,12 +58,21 @@ def find_npu() -> Npu | None:
 
 
 def ioctl(fd: int, request: int, argument: ctypes.Structure) -> None:
-    import fcntl
-
+    """Made again after a signal, so only for calls that can be repeated."""
     while True:
         with suppress(InterruptedError):
-            fcntl.ioctl(fd, request, argument)
-            return
+            return ioctl_once(fd, request, argument)
+
+
+def ioctl_once(fd: int, request: int, argument: ctypes.Structure) -> None:
+    """Not `fcntl.ioctl`, which repeats an interrupted call from Python 3.14 on."""
+    if _libc().ioctl(fd, ctypes.c_ulong(request), ctypes.byref(argument)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+@lru_cache(maxsize=None)  # noqa: UP033 (the board's Python may be 3.8)
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
 
 
 def _nodes() -> list[str]:
@@ -80,7 +94,7 @@ def _probe(node: str) -> Npu | None:
             version = rknpu.version_text(action.value)
         elif driver != rocket.NAME:
             return None
-        return Npu(driver, node, version, _is_socket(fd), _chip())
+        return Npu(driver, node, version, _is_socket(fd), _chip(), _lacks_a_core())
     finally:
         os.close(fd)
 
@@ -101,9 +115,20 @@ def _is_socket(fd: int) -> bool:
 
 def _chip() -> str:
     with suppress(OSError):
-        names = re.findall(rb"rockchip,(r[kv]\d{4})", Path("/proc/device-tree/compatible").read_bytes())
+        names = re.findall(rb"rockchip,(r[kv]\d{4})", Path(_DEVICE_TREE, "compatible").read_bytes())
         return str(names[-1].decode()) if names else ""
     return ""
+
+
+def _lacks_a_core() -> bool:
+    """rknpu leaves out the last core when the device tree gives the NPU a fuse named `cores`."""
+    with suppress(OSError):
+        for name in os.listdir(_DEVICE_TREE):
+            if name.startswith("npu@") and b"cores" in Path(_DEVICE_TREE, name, "nvmem-cell-names").read_bytes().split(
+                b"\0"
+            ):
+                return True
+    return _chip() == _TWO_CORE_DIE
 
 
 def _looks_like_npu(node: str) -> bool | None:

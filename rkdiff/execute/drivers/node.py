@@ -1,4 +1,4 @@
-"""What both kernel drivers need: mapped buffers, cache hand-over, and one undisturbed job at a time."""
+"""What the back ends of both kernel drivers share: mapped buffers, cache syncs, and a lock around each job."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import ctypes
 import fcntl
 import mmap
 import os
+import resource
 import signal
 import threading
 import time
@@ -34,8 +35,9 @@ class MappedBuffer:
     written_by_device: bool = False
     data: mmap.mmap | None = None
     changed: bool = True
-    """By the CPU, since the device last had it."""
+    """The CPU has written to it since the last job, so its cache needs a flush."""
     with_device: bool = False
+    """A job has run since the CPU last used it, so the cache may be stale."""
 
 
 class DeviceNode(ABC):
@@ -45,6 +47,9 @@ class DeviceNode(ABC):
         self.npu = npu
         self.timeout = timeout
         self.buffers: dict[int, MappedBuffer] = {}
+        # Every mapped buffer holds a file descriptor, and a large network has more than the usual limit of 1,024.
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         with explained(f"opening {npu.node}"):
             self.fd = os.open(npu.node, os.O_RDWR)
 
@@ -92,11 +97,11 @@ class DeviceNode(ABC):
             self.destroy(buffer)
 
     def write(self, address: int, offset: int, data: bytes | memoryview) -> None:
-        self._taken(address)[offset : offset + len(data)] = data
+        self._for_cpu(address)[offset : offset + len(data)] = data
         self.buffers[address].changed = True
 
     def read(self, address: int, offset: int, size: int) -> bytes:
-        return self._taken(address)[offset : offset + size]
+        return self._for_cpu(address)[offset : offset + size]
 
     def close(self) -> None:
         with signals_deferred():
@@ -116,7 +121,7 @@ class DeviceNode(ABC):
                 buffer.changed, buffer.with_device = False, True
             yield
 
-    def _taken(self, address: int) -> mmap.mmap:
+    def _for_cpu(self, address: int) -> mmap.mmap:
         buffer = self.buffers[address]
         if buffer.with_device:
             with explained("reading NPU memory"):

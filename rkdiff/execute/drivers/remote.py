@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import inspect
-import json
 import os
 import re
 import shlex
 import shutil
 import subprocess
 import tempfile
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple
@@ -19,10 +17,11 @@ from typing import Any
 
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import Descriptor, ExecutionError
-from rkdiff.execute.drivers.agent import GREETING, send
+from rkdiff.execute.drivers.agent import GREETING
 from rkdiff.execute.drivers.detect import Npu
 from rkdiff.execute.drivers.node import LOCK_SECONDS
 from rkdiff.util import limits
+from rkdiff.util.child_process import ChildFailed, JsonLines
 
 AGENT_MODULES = (
     "errors",
@@ -49,7 +48,8 @@ module.serve({timeout!r})
 # No part may start with a dash, and none may hold what a shell would act on if ssh hands it to a ProxyCommand.
 _HOST = re.compile(r"(ssh://)?(\w[\w.@+-]*@)?[\w\[:][\w.:%\[\]-]*", re.ASCII)
 _OPTIONS = ("-T", "-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=5")
-_LINE_BYTES = 64 * 1024
+_MOST_LOGIN_LINES = 10_000
+_COMMAND_NOT_FOUND = 127
 _SLOWEST_BYTES_A_SECOND = 50_000
 
 
@@ -66,17 +66,16 @@ class RemoteNode:
     def __init__(self, host: str, timeout: float) -> None:
         self._host = host
         # rknpu waits up to three times its timeout.
-        self._patience = 3 * timeout + LOCK_SECONDS + 30
+        self._answer_seconds = 3 * timeout + LOCK_SECONDS + 30
         self._usable = True
         command = _ssh_command(host)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._ssh = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log)
-        assert self._ssh.stdin and self._ssh.stdout
-        self._requests, self._answers = self._ssh.stdin, self._ssh.stdout
+        self._lines = JsonLines(self._ssh)
         try:
             with self._exchange():
-                self._requests.write(agent_program(timeout))
-                self._requests.flush()
+                self._lines.requests.write(agent_program(timeout))
+                self._lines.requests.flush()
                 self._await_greeting()
                 answer = self._receive()
             self.npu = Npu(*self._result(answer))
@@ -106,28 +105,28 @@ class RemoteNode:
         """Waits for a job that is still running, and for the agent to free the buffers."""
         self._usable = False
         with suppress(OSError):
-            self._requests.close()
+            self._lines.requests.close()
         try:
-            with self._watchdog(self._patience):
-                while self._answers.read(limits.MIB):
+            with suppress(ChildFailed), self._lines.exchange(self._answer_seconds):
+                while self._lines.replies.read(limits.MIB):
                     pass
                 self._ssh.wait()
         finally:
             self._ssh.kill()
             self._ssh.wait()
-            self._answers.close()
+            self._lines.close()
             self._log.close()
 
     def _call(self, call: str, *arguments: object, data: bytes | memoryview = b"", expected: int = 0) -> Any:
         with self._exchange(len(data) + expected):
-            send(self._requests, data, call=call, arguments=arguments)
+            self._lines.send({"call": call, "arguments": arguments, "size": len(data)}, data)
             answer = self._receive(expected)
         return self._result(answer)
 
     def _await_greeting(self) -> None:
         """Login scripts may print before the agent does."""
-        for _ in range(10_000):
-            line = self._answers.readline(_LINE_BYTES)
+        for _ in range(_MOST_LOGIN_LINES):
+            line = self._lines.replies.readline(limits.MIB)
             if line == GREETING:
                 return
             if not line:
@@ -135,9 +134,9 @@ class RemoteNode:
         raise EOFError
 
     def _receive(self, expected: int = 0) -> dict[str, Any]:
-        answer: dict[str, Any] = json.loads(self._answers.readline(_LINE_BYTES))
+        answer: dict[str, Any] = self._lines.receive()
         if answer["size"]:
-            answer["result"] = self._answers.read(expected)
+            answer["result"] = self._lines.replies.read(expected)
             if len(answer["result"]) != answer["size"]:
                 raise EOFError
         return answer
@@ -151,33 +150,21 @@ class RemoteNode:
 
     @contextmanager
     def _exchange(self, size: int = 0) -> Iterator[None]:
-        """One request and its answer. Unless it completes, the two ends are out of step for good."""
+        """One request and its answer. If it fails half way, the connection cannot be used again."""
         if not self._usable:
             raise RkdiffError(f"{self._host}: the connection is closed")
         self._usable = False
         try:
-            with self._watchdog(self._patience + size / _SLOWEST_BYTES_A_SECOND):
+            with self._lines.exchange(self._answer_seconds + size / _SLOWEST_BYTES_A_SECOND):
                 yield
-        except (OSError, EOFError, ValueError) as error:
-            raise RkdiffError(f"{self._host}: {self._why_lost()}") from error
+        except ChildFailed as failure:
+            raise RkdiffError(f"{self._host}: {self._why_lost(failure.status)}") from failure
         self._usable = True
 
-    @contextmanager
-    def _watchdog(self, seconds: float) -> Iterator[None]:
-        timer = threading.Timer(seconds, self._ssh.kill)
-        timer.daemon = True
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-
-    def _why_lost(self) -> str:
-        with self._watchdog(5):
-            status = self._ssh.wait()
+    def _why_lost(self, status: int | None) -> str:
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - 2000, 0))
         said = " ".join(self._log.read().decode(errors="replace").strip().splitlines()[-2:])
-        if status == 127:
+        if status == _COMMAND_NOT_FOUND:
             return f"the board needs python3 ({said})"
         if not hasattr(self, "npu"):
             return f"no connection: {said or 'it does not answer'}"

@@ -6,10 +6,12 @@ import ctypes
 import errno
 import mmap
 import os
+import signal
 from collections.abc import Iterable, Mapping, Sequence
 
+from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import Descriptor, ExecutionError
-from rkdiff.execute.drivers.detect import Npu
+from rkdiff.execute.drivers.detect import Npu, ioctl_once
 from rkdiff.execute.drivers.node import DeviceNode, MappedBuffer
 from rkdiff.kernel import rknpu
 from rkdiff.kernel.rknpu import Call
@@ -26,7 +28,7 @@ class RknpuNode(DeviceNode):
         self._memory_flags = rknpu.MEM_CACHEABLE
         if not self._misc:
             self._memory_flags |= rknpu.MEM_NON_CONTIGUOUS
-            if tuple(map(int, npu.version.split("."))) >= _RECORDED_VERSION:
+            if rknpu.version_numbers(npu.version) >= _RECORDED_VERSION:
                 self._memory_flags |= rknpu.MEM_LIMIT_IOVA_ALIGNMENT
 
     def _call(self, call: Call, argument: ctypes.Structure) -> None:
@@ -85,7 +87,7 @@ class RknpuNode(DeviceNode):
             argument.task_number, argument.task_obj_addr = len(tasks), self.buffers[address].reference
             with self.job():
                 try:
-                    self._call(Call.SUBMIT, argument)
+                    self._submit_once(argument)
                 except TimeoutError as error:
                     # The counter is that of one core, since its latest start.
                     known = len(chains) == 1 and argument.task_counter < len(tasks) <= rknpu.TASKS_A_START
@@ -93,6 +95,16 @@ class RknpuNode(DeviceNode):
                     raise ExecutionError(reason, tasks[argument.task_counter].number if known else None) from error
         finally:
             self.free(address)
+
+    def _submit_once(self, argument: rknpu.RknpuSubmit) -> None:
+        """A signal makes older drivers abort the job. It may have overwritten its inputs, so it is never repeated."""
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            ioctl_once(self.fd, rknpu.code(Call.SUBMIT, self._misc), argument)
+        except InterruptedError as error:
+            raise RkdiffError("a signal interrupted the job, and the driver aborted it") from error
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
 def _core_mask(cores: Iterable[int]) -> int:

@@ -145,7 +145,7 @@ def test_bad_ranges_never_reach_the_driver():
     assert_all_freed(npu, "rknpu")
 
 
-def test_rknpu_gets_one_op_at_a_time_and_only_sets_of_cores_that_it_can_start():
+def test_rknpu_gets_only_sets_of_cores_that_it_can_start():
     jobs = []
 
     def note(event):
@@ -157,9 +157,10 @@ def test_rknpu_gets_one_op_at_a_time_and_only_sets_of_cores_that_it_can_start():
             "memory = device.allocate(4096)",
             "ops = lambda *numbers: [Descriptor(memory.address, 4, 13, op=op) for op in numbers]",
             "device.submit([ops(1, 1, 2), ops(1), ops(1, 2)])",
+            "device.submit([ops(2), [], ops(2)])",
             "device.submit([[], ops(3, 4)])",
         )
-    assert jobs == [[(0, 1), (0, 1), (1, 1), (2, 1)], [(0, 2)], [(2, 2)], [(1, 3), (1, 4)]]
+    assert jobs == [[(0, 1), (0, 1), (0, 2), (1, 1), (2, 1), (2, 2)], [(0, 2)], [(2, 2)], [(1, 3), (1, 4)]]
 
 
 def start(npu, code):
