@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkdiff.execute import values
-from rkdiff.execute.halves import narrow, widen
 from rkdiff.layout.quantise import KernelScales, calibrate, fit
 from rkdiff.trace import Tensor
+from rkdiff.util.halves import narrow, widen
 from rkdiff.workload.evaluate import evaluate
 from rkdiff.workload.model import Workload
 from rkdiff.workload.names import Name, workload_named

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkdiff.errors import RkdiffError
-from rkdiff.execute.halves import narrow, widen
 from rkdiff.layout.features import dtype_of
 from rkdiff.trace import Tensor
+from rkdiff.util.halves import narrow, widen
 
 
 def encode(values: NDArray[Any], tensor: Tensor) -> NDArray[Any]:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.execute.halves import narrow, widen
 from rkdiff.execute.software.lookup import LookupTable
+from rkdiff.util.halves import narrow, widen
 
 Values = NDArray[Any]
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from rkdiff.execute.halves import narrow, widen
+from rkdiff.util.halves import narrow, widen
 
 EVERY_HALF = np.arange(2**16, dtype=np.uint16).view(np.float16)
 FINITE = EVERY_HALF[np.isfinite(EVERY_HALF)]
