@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from rkdiff.hardware.chip import Chip
+from rkdiff.hardware.schema import Schema
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import WORD_BYTES, Words, words_of
 from rkdiff.kernel.submission import InvalidSubmitError, Submission, TaskSpan
@@ -48,17 +51,38 @@ class Submitted(NamedTuple):
     """The name of the region that the tasks' offsets and links count from."""
     users: dict[str, set[str]]
     """For each region that the words point into, the names of the registers that do."""
+    schema: Schema
+
+    def roles(self, region: str) -> set[str]:
+        """What the job uses a region for, such as `input` and `output`."""
+        return {self.schema.roles.get(register, "unknown") for register in self.users.get(region, ())}
+
+    def names_by_role(self) -> dict[str, str]:
+        """For each region in `users`, a name such as `weights` or `input_2`."""
+        names, taken = {}, Counter[str]()
+        for region in self.users:
+            role = shared_role(self.roles(region))
+            taken[role] += 1
+            names[region] = role if taken[role] == 1 else f"{role}_{taken[role]}"
+        return names
 
 
-def read_job(submission: Submission, regions: Iterable[Region]) -> Submitted:
+def shared_role(roles: set[str]) -> str:
+    """The role of memory that is used in all of these."""
+    if len(roles) == 1:
+        return next(iter(roles))
+    return "intermediate" if "output" in roles else "weights" if "weights" in roles else "constant"
+
+
+def read_job(submission: Submission, regions: Iterable[Region], chip: Chip) -> Submitted:
     """Reads only the words. An address outside every region stays as it is, with no relocation."""
-    memory = _Regions(regions)
-    fetched = _fetch(submission, memory)
+    memory, schema = _Regions(regions), schema_of(chip)
+    fetched = _fetch(submission, memory, chip)
     base = memory.at(min(span.address for span, _ in fetched))
     assert base is not None
     users: dict[str, set[str]] = {}
-    tasks = tuple(_task(span, words, base.address, memory, users) for span, words in fetched)
-    return Submitted(Job(tasks, submission.cores, submission.flags), base.name, users)
+    tasks = tuple(_task(span, words, base.address, memory, users, schema) for span, words in fetched)
+    return Submitted(Job(tasks, submission.cores, submission.flags), base.name, users, schema)
 
 
 class _Regions:
@@ -79,7 +103,7 @@ class _Regions:
         return words_of(region.read(span.address - region.address, size)).copy()
 
 
-def _fetch(submission: Submission, memory: _Regions) -> list[tuple[TaskSpan, Words]]:
+def _fetch(submission: Submission, memory: _Regions, chip: Chip) -> list[tuple[TaskSpan, Words]]:
     fetched: list[tuple[TaskSpan, Words]] = []
     total = 0
     for number, span in enumerate(submission.tasks):
@@ -87,9 +111,9 @@ def _fetch(submission: Submission, memory: _Regions) -> list[tuple[TaskSpan, Wor
         if words is None and span.enable_mask is not None and number and fetched[-1][0].core == span.core:
             # rknpu never reads the descriptors in the middle of a chain, so a program may leave them empty.
             previous = fetched[-1][1]
-            address, pairs = _last(previous, _LINK), _last(previous, _LINK_AMOUNT)
-            if address and pairs is not None:
-                span = TaskSpan(address, 2 * (pairs + 1), span.core)
+            address, units = (_last(previous, name, schema_of(chip)) for name in (_LINK, _LINK_AMOUNT))
+            if address and units is not None:
+                span = TaskSpan(address, chip.link_unit_words * (units + 1), span.core)
                 words = memory.words(span)
         if words is None:
             raise InvalidSubmitError(f"task {number}: no buffer holds {span.word_count} words at {span.address:#x}")
@@ -99,46 +123,44 @@ def _fetch(submission: Submission, memory: _Regions) -> list[tuple[TaskSpan, Wor
     return fetched
 
 
-def _last(words: Words, name: str) -> int | None:
+def _last(words: Words, name: str, schema: Schema) -> int | None:
     """The quantity that a task leaves in a field, if it writes it."""
-    field = schema_of().field(name)
-    values = words["value"][words["offset"] == schema_of().register(field.register).offset]
+    field = schema.field(name)
+    values = words["value"][words["offset"] == schema.register(field.register).offset]
     return field.quantity(field.extract(int(values[-1]))) if len(values) else None
 
 
 @cache
-def _address_registers() -> tuple[Words, dict[int, str]]:
+def _address_registers(schema: Schema) -> tuple[Words, dict[int, str]]:
     """By offset: whether a register holds a data address, and its name."""
-    names = {
-        register.offset: register.name
-        for register in schema_of().registers
-        if register.block != "PC" and register.address_mask
-    }
+    names = {schema.register(name).offset: name for name in schema.roles}
     table = np.zeros(1 << 16, bool)
     table[list(names)] = True
     return table, names
 
 
-def _in_use(words: Words, register: str) -> bool:
+def _in_use(words: Words, register: str, schema: Schema) -> bool:
     if register not in _USED_WHEN:
         return True
     field, wanted = _USED_WHEN[register]
-    value = _last(words, field)
+    value = _last(words, field, schema)
     return value is not None and bool(value) == wanted
 
 
-def _task(span: TaskSpan, words: Words, base: int, memory: _Regions, users: dict[str, set[str]]) -> Task:
-    is_address, names = _address_registers()
+def _task(
+    span: TaskSpan, words: Words, base: int, memory: _Regions, users: dict[str, set[str]], schema: Schema
+) -> Task:
+    is_address, names = _address_registers(schema)
     offsets, values = words["offset"], words["value"]
     relocations = []
     for index in np.flatnonzero(is_address[offsets] & (words["target"] != 0)).tolist():
         address, register = int(values[index]), names[int(offsets[index])]
         region = memory.at(address)
-        if region is not None and (address or _in_use(words, register)):
+        if region is not None and (address or _in_use(words, register, schema)):
             values[index] = address - region.address
             relocations.append(Relocation(index * WORD_BYTES, region.name))
             users.setdefault(region.name, set()).add(register)
-    link = schema_of().register(schema_of().field(_LINK).register)
+    link = schema.register(schema.field(_LINK).register)
     values[(offsets == link.offset) & (values >= max(base, 1))] -= np.uint32(base)
     return Task(
         words.tobytes(),

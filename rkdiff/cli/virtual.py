@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import nullcontext
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +13,13 @@ import typer
 from rkdiff.cli import options
 from rkdiff.cli.capture import DriverName
 from rkdiff.errors import RkdiffError
+from rkdiff.util.files import atomic_writer
+
+
+class GuestMachine(str, Enum):
+    AARCH64 = "aarch64"
+    ARM = "arm"
+
 
 SETTINGS = {"cls": options.WithProgram}
 
@@ -21,6 +31,17 @@ def command(
     ] = None,
     drivers: Annotated[
         list[DriverName] | None, typer.Option("--driver", help="The driver to offer. Default: rknpu and rocket.")
+    ] = None,
+    strict_sync: Annotated[
+        bool, typer.Option("--strict-sync", help="Give stale bytes where a cache sync is missing, and say where.")
+    ] = False,
+    rknpu_version: Annotated[str, typer.Option(metavar="X.Y.Z", help="The version of rknpu to behave as.")] = "0.9.8",
+    rocket_clock: Annotated[
+        float | None, typer.Option(min=1, metavar="MHZ", help="The clock for rocket's time limit. Default: 200.")
+    ] = None,
+    cores: Annotated[int | None, typer.Option(min=1, help="The NPU's cores: 2 for an RK3583. Default: 3.")] = None,
+    guest: Annotated[
+        GuestMachine | None, typer.Option(help="Also serve the programs that COMMAND starts under this qemu.")
     ] = None,
     timeout: options.ProgramTimeout = None,
     keep_going: Annotated[
@@ -39,14 +60,24 @@ def command(
       rkdiff virtual --driver rocket -- python my_conv.py
     """
     from rkdiff.program.virtual_run import run_on_virtual_npu
-    from rkdiff.report.virtual_run import print_virtual_run, save_virtual_run
+    from rkdiff.report.virtual_run import print_virtual_run, virtual_run_json
     from rkdiff.virtual.device import DEFAULT_DRIVERS, VirtualNpu
 
     if stray or not context.obj:
         raise RkdiffError("put -- in front of the program and its arguments")
-    npu = VirtualNpu([driver.value for driver in drivers or ()] or DEFAULT_DRIVERS, keep_going=keep_going)
-    run = run_on_virtual_npu(context.obj, npu, timeout)
-    print_virtual_run(run)
-    if report:
-        save_virtual_run(run, report)
+    if not (version := re.fullmatch(r"v?(\d)\.(\d\d?)\.(\d\d?)", rknpu_version)):
+        raise RkdiffError(f"--rknpu-version takes a version such as 0.9.8, not {rknpu_version!r}")
+    npu = VirtualNpu(
+        [driver.value for driver in drivers or ()] or DEFAULT_DRIVERS,
+        rknpu_version=int("".join(part.zfill(2) for part in version.groups())),
+        keep_going=keep_going,
+        cores=cores,
+        strict_sync=strict_sync,
+        rocket_clock_hz=rocket_clock and rocket_clock * 1e6,
+    )
+    with atomic_writer(report) if report else nullcontext() as file:
+        run = run_on_virtual_npu(context.obj, npu, timeout, guest.value if guest else None)
+        print_virtual_run(run)
+        if file:
+            file.write(virtual_run_json(run))
     raise typer.Exit(run.status)

@@ -62,6 +62,15 @@ class PrimeHandle(Structure):
     _fields_ = (("handle", c_uint32), ("flags", c_uint32), ("fd", c_int32))
 
 
+class DmaBufSync(Structure):
+    """For a dma-buf's descriptor (include/uapi/linux/dma-buf.h). It starts the CPU's access, or with END ends it."""
+
+    _fields_ = (("flags", c_uint64),)
+
+
+DMA_BUF_SYNC = request_code("b", 0, DmaBufSync, TO_KERNEL)
+DMA_BUF_READ, DMA_BUF_WRITE, DMA_BUF_END = 1, 2, 4
+
 VERSION = request_code(KIND, 0x00, Version)
 GET_UNIQUE = request_code(KIND, 0x01, Unique)
 GEM_CLOSE = request_code(KIND, 0x09, GemClose, TO_KERNEL)

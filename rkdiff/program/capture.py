@@ -18,13 +18,14 @@ from rkdiff.capture.live.invocation import find_invocation
 from rkdiff.capture.live.session import CaptureSession, record
 from rkdiff.execute.device import BOARD, SOFTWARE
 from rkdiff.execute.drivers import find_npu
-from rkdiff.hardware.chip import CHIPS
+from rkdiff.hardware.chip import CHIPS, DEFAULT_CHIP
 from rkdiff.trace import Origin, Trace
 from rkdiff.util.c_compiler import build_c
 from rkdiff.util.phrases import numbered
-from rkdiff.virtual.device import VirtualNpu
+from rkdiff.virtual.device import DEFAULT_DRIVERS, VirtualNpu
 from rkdiff.virtual.hardware import JobEvent
 from rkdiff.virtual.problems import folded_lines
+from rkdiff.virtual.sandbox import start_confined
 
 AUTO = "auto"
 VIRTUAL_ERRORS = "virtual_errors"
@@ -55,9 +56,14 @@ def capture_program(
     `tell` is told which NPU is used and what the virtual one found; `checkpoint` gets the trace so far now and then.
     """
     tell = tell or (lambda _: None)
-    session = CaptureSession(find_invocation(command), _STREAMS[stdout], hooks=hooks, timeout=timeout)
+    program = find_invocation(command)
     board = find_npu() if virtual in (None, AUTO) else None
-    drivers = [] if virtual is None or board else ["rknpu", "rocket"] if virtual == AUTO else [virtual]
+    chip = CHIPS.get(board.chip, DEFAULT_CHIP) if board else DEFAULT_CHIP
+    # The schema of a chip that is only decoded does not say which registers hold addresses.
+    session = CaptureSession(
+        program, chip if chip.modelled else DEFAULT_CHIP, _STREAMS[stdout], hooks=hooks, timeout=timeout
+    )
+    drivers = [] if virtual is None or board else list(DEFAULT_DRIVERS) if virtual == AUTO else [virtual]
 
     def origin(calls: Calls) -> Origin:
         driver = " and ".join(sorted(calls.drivers))
@@ -71,8 +77,7 @@ def capture_program(
         label = os.fsencode(shlex.join(command)).decode(errors="replace")
         details = {"command": label, "machine": session.program.machine}
         runtime = calls.runtime.release if calls.runtime else ""
-        found = Origin(kind="program", label=label, runtime=runtime, driver=driver, device=device, details=details)
-        return replace(found, chip=board.chip) if board and board.chip in CHIPS else found
+        return Origin(chip.name, "program", label, runtime=runtime, driver=driver, device=device, details=details)
 
     unfinished: list[int] = []
 
@@ -109,4 +114,4 @@ def _served_by(npu: VirtualNpu, session: CaptureSession) -> CaptureSession:
         link.symlink_to(build_c(_IOCTL_LOCK, session.program.machine, ("-shared", "-fPIC", "-pthread", "-ldl")))
         variables["LD_PRELOAD"] = f"{link}:{variables['LD_PRELOAD']}"
         session = replace(session, ioctl="rkdiff_locked_ioctl")
-    return replace(session, variables=variables, device_memory=npu.memory_at)
+    return replace(session, variables=variables, device_memory=npu.memory_at, starter=start_confined)

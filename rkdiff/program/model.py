@@ -18,6 +18,7 @@ from rkdiff.capture.rknn import read_rknn
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.drivers import find_npu
 from rkdiff.hardware.chip import DEFAULT_CHIP
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.kernel import rknpu
 from rkdiff.program.capture import capture_program
 from rkdiff.program.subject import Subject, input_specs
@@ -129,12 +130,13 @@ def _input_files(stored: Trace | None, given: Sequence[str], seed: int, folder: 
 
 def _placed_tensors(compiled: Trace, captured: Trace) -> tuple[Tensor, ...]:
     """The model's tensors, at the places where the runtime put them, if it submitted the file's own tasks."""
+    schema = schema_of(captured.origin.chip)
     sizes = [len(task.commands) for task in captured.tasks]
     stored = next((job.tasks for job in compiled.jobs if [len(task.commands) for task in job.tasks] == sizes), ())
     places: dict[str, tuple[str, int]] = {}
     for in_file, submitted in zip(stored, captured.tasks, strict=False):
-        addresses = {address.position: address for address in addresses_in(submitted)}
-        for address in addresses_in(in_file):
+        addresses = {address.position: address for address in addresses_in(submitted, schema)}
+        for address in addresses_in(in_file, schema):
             if (seen := addresses.get(address.position)) and seen.offset >= address.offset:
                 places.setdefault(address.buffer, (seen.buffer, seen.offset - address.offset))
     return tuple(

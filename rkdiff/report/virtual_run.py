@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 
 from rkdiff.program.virtual_run import VirtualRun
 from rkdiff.report.console import tell
-from rkdiff.util.files import write_atomically
 from rkdiff.util.phrases import counted
 from rkdiff.virtual.problems import folded_lines
 
@@ -32,5 +30,5 @@ def print_virtual_run(run: VirtualRun) -> None:
         tell("The program exited with 0, but the errors above fail the run.")
 
 
-def save_virtual_run(run: VirtualRun, path: Path) -> None:
-    write_atomically(path, json.dumps({"status": run.status, **asdict(run)}, indent=1).encode() + b"\n")
+def virtual_run_json(run: VirtualRun) -> bytes:
+    return json.dumps({"status": run.status, **asdict(run)}, indent=1).encode() + b"\n"

@@ -12,10 +12,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from rkdiff.capture.live.machines import CROSS_TRIPLES
 from rkdiff.errors import RkdiffError
 from rkdiff.util import paths
 from rkdiff.util.files import naming, read_bytes
+
+CROSS_TRIPLES = {"aarch64": "aarch64-linux-gnu", "arm": "arm-linux-gnueabihf"}
+"""The processors whose programs run under qemu, and what Debian's cross tools call them."""
 
 
 def build_c(source: Path, machine: str | None = None, flags: Sequence[str] = ()) -> Path:

@@ -22,6 +22,7 @@ class MessageKind(IntEnum):
     GIVE_FD = 4
     TAKE_FD = 5
     DONE = 6
+    SYNC_DMA_BUF = 7
 
 
 class Refusal(Exception):

@@ -15,6 +15,7 @@ import threading
 from collections import deque
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,8 +26,8 @@ from rkdiff.util.files import naming
 from rkdiff.virtual.channel import Caller, MessageKind, Refusal
 from rkdiff.virtual.hardware import Hardware, Hook
 from rkdiff.virtual.memory import Heap
-from rkdiff.virtual.nodes import DRIVERS, DeviceNode, write_tree
-from rkdiff.virtual.open_file import KernelState, OpenFile
+from rkdiff.virtual.nodes import DRIVERS, write_tree
+from rkdiff.virtual.open_file import DmaBufFile, KernelState, OpenFile
 from rkdiff.virtual.problems import Problem, Problems
 
 DEFAULT_DRIVERS = ("rknpu", "rocket")
@@ -51,6 +52,9 @@ class VirtualNpu:
     `before` and `after` run in that thread around each job; what they raise is raised again on leaving.
     `timeouts` and `failed_allocations` name the jobs and allocations, counted from 0, that are made to fail.
     With `keep_going`, a job that cannot be executed is still a problem, but the program is told that it finished.
+    With `strict_sync`, the CPU and the NPU see each other's writes to cacheable memory only after a sync.
+    `interrupts` names the jobs during which a signal arrives, which only old versions of rknpu act on.
+    `cores` and `rocket_clock_hz` default to the chip's own.
     """
 
     def __init__(
@@ -64,16 +68,25 @@ class VirtualNpu:
         rknpu_version: int = 908,
         keep_going: bool = False,
         chip: Chip = RK3588,
+        cores: int | None = None,
+        strict_sync: bool = False,
+        interrupts: Collection[int] = (),
+        rocket_clock_hz: float | None = None,
     ) -> None:
         if sys.platform != "linux":
             raise RkdiffError("the virtual NPU needs Linux")
         if unknown := [name for name in drivers if name not in DRIVERS]:
             raise RkdiffError(f"there is no virtual driver {unknown[0]!r}; there are {', '.join(DRIVERS)}")
+        if cores is not None and not 1 <= cores <= chip.cores:
+            raise RkdiffError(f"the {chip} has 1 to {chip.cores} cores, not {cores}")
         self.recent_calls: deque[ReceivedCall] = deque(maxlen=1000)
         self._nodes = [node for name in dict.fromkeys(drivers) for node in DRIVERS[name]]
         problems = Problems()
-        hardware = Hardware(chip, problems, before, after, timeouts)
-        self._kernel = KernelState(hardware, Heap(failed_allocations), problems, rknpu_version, keep_going)
+        clock = rocket_clock_hz or chip.stock_clock_hz
+        hardware = Hardware(chip, cores or chip.cores, problems, before, after, timeouts, clock)
+        heap = Heap(problems, failed_allocations, strict_sync)
+        self._kernel = KernelState(hardware, heap, problems, rknpu_version, keep_going, interrupts)
+        self._strict_sync = strict_sync
         self._caller: Caller | None = None
         self._failure: Exception | None = None
         self._stopping = False
@@ -102,9 +115,9 @@ class VirtualNpu:
         """Spent on linting and executing."""
         return self._kernel.hardware.seconds
 
-    def memory_at(self, map_offset: int) -> mmap.mmap | None:
-        """The live buffer that a program maps at that offset."""
-        allocation = self._kernel.heap.by_offset.get(map_offset)
+    def memory_at(self, key: int) -> mmap.mmap | None:
+        """What the NPU sees of the live buffer that has this mmap offset, or on rknpu this `obj_addr`."""
+        allocation = self._kernel.heap.by_offset.get(key) or self._kernel.heap.by_object.get(key)
         return allocation.data if allocation else None
 
     def environment(self, machine: str | None = None) -> dict[str, str]:
@@ -124,15 +137,20 @@ class VirtualNpu:
             usual = os.path.realpath(tempfile.gettempdir())
             parent = usual if _USABLE_FOLDER.fullmatch(usual) else os.path.realpath("/tmp")
             self._root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rkdiff-npu-", dir=parent)))
-            write_tree(self._root, self._nodes, self._kernel.hardware.chip, self._kernel.hardware.chip.cores)
+            write_tree(self._root, self._nodes, self._kernel.hardware.chip, self._kernel.hardware.cores)
             self._selector = stack.enter_context(selectors.DefaultSelector())
             self._waker, woken = map(stack.enter_context, socket.socketpair())
             self._selector.register(woken, selectors.EVENT_READ)
-            for node in self._nodes:
+            openers: dict[str, partial[OpenFile]] = {
+                f"dev/{node.path}": partial(node.file, self._kernel, node.render) for node in self._nodes
+            }
+            if self._strict_sync:
+                openers["dma-buf"] = partial(DmaBufFile, self._kernel)
+            for path, opener in openers.items():
                 listener = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
-                listener.bind(str(self._root / "dev" / node.path))
+                listener.bind(str(self._root / path))
                 listener.listen()
-                self._selector.register(listener, selectors.EVENT_READ, node)
+                self._selector.register(listener, selectors.EVENT_READ, opener)
             self._thread = threading.Thread(target=self._serve, name="virtual NPU", daemon=True)
             self._thread.start()
             self._cleanup = stack.pop_all()
@@ -163,9 +181,8 @@ class VirtualNpu:
 
     def _attend(self, key: selectors.SelectorKey) -> None:
         assert isinstance(key.fileobj, socket.socket)
-        if isinstance(key.data, DeviceNode):
-            file = key.data.file(self._kernel, key.data.render)
-            self._selector.register(key.fileobj.accept()[0], selectors.EVENT_READ, file)
+        if isinstance(key.data, partial):
+            self._selector.register(key.fileobj.accept()[0], selectors.EVENT_READ, key.data())
         elif isinstance(key.data, OpenFile):
             try:
                 self._caller = Caller.accept(key.fileobj)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from rkdiff.capture.submitted import Submitted, read_job
+from rkdiff.cost import task_cycles
+from rkdiff.decode.view import TraceView
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import Descriptor, ExecutionError, Memory, UnsupportedModeError
 from rkdiff.execute.software import SoftwareNpu
@@ -15,8 +18,7 @@ from rkdiff.hardware.chip import Chip
 from rkdiff.kernel import rocket
 from rkdiff.kernel.submission import Submission
 from rkdiff.linter import Finding, lint
-from rkdiff.trace import Buffer, Origin, Task, Trace
-from rkdiff.trace import Job as TraceJob
+from rkdiff.trace import Buffer, Job, Origin, Relocation, Task, Trace
 from rkdiff.virtual.memory import BufferObject, IommuDomain
 from rkdiff.virtual.problems import Problems
 
@@ -38,65 +40,113 @@ class JobEvent:
 Hook = Callable[[JobEvent], None]
 
 
+class _Review(NamedTuple):
+    findings: tuple[Finding, ...]
+    cycles: int
+    """Estimated on rocket, whose jobs have a time limit; else 0."""
+
+
+@dataclass
 class Hardware:
     """One NPU. Its registers keep their values from job to job and from program to program, until a reset."""
 
-    def __init__(
-        self, chip: Chip, problems: Problems, before: Hook | None, after: Hook | None, timeouts: Collection[int]
-    ) -> None:
-        self.chip = chip
-        self.submits = self.unfinished = 0
-        self.seconds = 0.0
-        self._problems = problems
-        self._before, self._after = before, after
-        self._timeouts = timeouts
+    chip: Chip
+    cores: int
+    problems: Problems
+    before: Hook | None
+    after: Hook | None
+    timeouts: Collection[int]
+    rocket_clock_hz: float
+    submits: int = 0
+    unfinished: int = 0
+    seconds: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
         self._npu: SoftwareNpu | None = None
         self._mapped: dict[BufferObject, Memory] = {}
 
-    def reset(self) -> None:
-        self._npu = None
-        self._mapped = {}
+    def run(self, submission: Submission, space: IommuDomain, abort: str = "") -> JobEvent | None:
+        """None when the words cannot even be fetched. A job that does not finish resets the NPU, as drivers do.
 
-    def run(self, submission: Submission, space: IommuDomain) -> JobEvent | None:
-        """None when the words cannot even be fetched. A job that does not finish resets the NPU, as drivers do."""
+        With `abort`, the driver gives the job up for that reason.
+        """
         number = self.submits
         self.submits += 1
         started = time.perf_counter()
         regions = tuple(space.allocations)
         try:
-            submitted = read_job(submission, regions)
-            buffers = tuple((item.name, item.size) for item in regions if item.name in submitted.users)
-            job = submitted.job
-            findings = _lint(self.chip, submission.driver, job.tasks, job.cores, job.flags, buffers)
+            submitted = read_job(submission, regions, self.chip)
+            review = self._reviewed(submission.driver, submitted, regions)
         except RkdiffError as error:
-            self._problems.add("error", str(error), number)
-            self.unfinished += 1
-            self.reset()
+            self._note_unsynced(regions, number)
+            self._fail(str(error), number)
             return None
-        for finding in findings:
-            self._problems.add(finding.severity, finding.message, number, finding.task, finding.field, finding.rule)
-        event = JobEvent(number, submission, submitted, regions, findings)
+        for finding in review.findings:
+            self.problems.add(finding.severity, finding.message, number, finding.task, finding.field, finding.rule)
+        used = [region for region in regions if region.name in (*submitted.users, submitted.commands)]
+        self._note_unsynced(used, number)
+        event = JobEvent(number, submission, submitted, regions, review.findings)
         self.seconds += time.perf_counter() - started
-        if self._before:
-            self._before(event)
-        self._execute(event)
-        if self._after:
-            self._after(event)
+        if self.before:
+            self.before(event)
+        self._execute(event, abort or self._timeout(number, review.cycles))
+        for region in used:
+            if region.cache:
+                region.cache.note_device_writes()
+                region.cache.results_are_used |= submitted.roles(region.name) != {"output"}
+        if self.after:
+            self.after(event)
         return event
 
-    def _execute(self, event: JobEvent) -> None:
+    def _reviewed(self, driver: str, submitted: Submitted, regions: Sequence[BufferObject]) -> _Review:
+        """Buffers are named by their use, so that the same job in new buffers is not linted again."""
+        sizes, names = {region.name: region.size for region in regions}, submitted.names_by_role()
+        tasks = tuple(
+            replace(task, relocations=tuple(Relocation(at, names[name]) for at, name in task.relocations))
+            for task in submitted.job.tasks
+        )
+        buffers = tuple(Buffer(new, "unknown", sizes[old]) for old, new in names.items())
+        return _review(self.chip, driver, tasks, submitted.job.cores, submitted.job.flags, buffers)
+
+    def _timeout(self, number: int, cycles: int) -> str:
+        """Why the driver gives the job up, if it does."""
+        if number in self.timeouts:
+            return "the job times out, as was asked for"
+        if (seconds := cycles / self.rocket_clock_hz) > rocket.JOB_SECONDS:
+            return (
+                f"it needs about {seconds * 1000:,.0f} ms ({cycles:,} cycles at {self.rocket_clock_hz / 1e6:g} MHz, "
+                f"by estimate), and rocket ends a job after {rocket.JOB_SECONDS * 1000:g} ms; submit smaller jobs"
+            )
+        return ""
+
+    def _note_unsynced(self, regions: Sequence[BufferObject], number: int) -> None:
+        for region in regions:
+            if region.cache and (offsets := region.cache.unsynced_offsets()):
+                message = (
+                    f"the CPU wrote to {region.description} from byte {offsets[0]:,} on and did not sync it to the "
+                    "device, so the job sees the old bytes"
+                )
+                self.problems.add("warning", message, number)
+
+    def _execute(self, event: JobEvent, abort: str) -> None:
         started = time.perf_counter()
         try:
-            if event.number in self._timeouts:
-                raise ExecutionError("the job times out, as was asked for")
-            _start_tasks(self._npu_with(event.regions), event.submission, self.chip)
+            if abort:
+                raise ExecutionError(abort)
+            self._start_tasks(self._npu_with(event.regions), event.submission)
         except RkdiffError as error:
             event.error = failure = error if isinstance(error, ExecutionError) else ExecutionError(str(error))
             outcome = "not executed" if isinstance(error, UnsupportedModeError) else "job stopped"
-            self._problems.add("error", f"{outcome}: {failure.reason}", event.number, failure.task, failure.field)
-            self.unfinished += 1
-            self.reset()
+            self._fail(f"{outcome}: {failure.reason}", event.number, failure.task, failure.field)
         self.seconds += time.perf_counter() - started
+
+    def _fail(self, message: str, number: int, task: int | None = None, field: str = "") -> None:
+        self.problems.add("error", message, number, task, field)
+        self.unfinished += 1
+        self.reset()
 
     def _npu_with(self, regions: Sequence[BufferObject]) -> SoftwareNpu:
         npu = self._npu = self._npu or SoftwareNpu()
@@ -107,31 +157,21 @@ class Hardware:
                 self._mapped[region] = npu.map(region.address, region.data, region.name)
         return npu
 
+    def _start_tasks(self, npu: SoftwareNpu, submission: Submission) -> None:
+        """Start the hardware as the driver would; from each start it follows the links in the words."""
+        step = 1 if submission.driver == rocket.NAME else self.chip.max_tasks_per_start
+        cores: list[list[Descriptor]] = [[] for _ in range(self.cores)]
+        for number, task in enumerate(submission.tasks):
+            cores[task.core].append(Descriptor(task.address, task.word_count, 0, op=task.op, number=number))
+        for first in range(0, max(map(len, cores)), step):
+            npu.submit([tasks[first : first + step] for tasks in cores])
 
-def _start_tasks(npu: SoftwareNpu, submission: Submission, chip: Chip) -> None:
-    """Start the hardware as the driver would; from each start it follows the links in the words."""
-    step = 1 if submission.driver == rocket.NAME else chip.max_tasks_per_start
-    cores: list[list[Descriptor]] = [[] for _ in range(chip.cores)]
-    for number, task in enumerate(submission.tasks):
-        cores[task.core].append(Descriptor(task.address, task.word_count, 0, op=task.op, number=number))
-    for first in range(0, max(map(len, cores)), step):
-        npu.submit([tasks[first : first + step] for tasks in cores])
 
-
-@lru_cache(maxsize=64)
-def _lint(
-    chip: Chip,
-    driver: str,
-    tasks: tuple[Task, ...],
-    cores: int,
-    flags: int | None,
-    buffers: tuple[tuple[str, int], ...],
-) -> tuple[Finding, ...]:
+@lru_cache(maxsize=256)
+def _review(
+    chip: Chip, driver: str, tasks: tuple[Task, ...], cores: int, flags: int | None, buffers: tuple[Buffer, ...]
+) -> _Review:
     """Cached, because programs submit the same words again and again with new data."""
-    trace = Trace(
-        Origin(chip.name, kind="program", driver=driver),
-        (TraceJob(tasks, cores, flags),),
-        tuple(Buffer(name, "unknown", size) for name, size in buffers),
-        loaded=True,
-    )
-    return tuple(lint(trace))
+    trace = Trace(Origin(chip.name, "program", driver=driver), (Job(tasks, cores, flags),), buffers, loaded=True)
+    cycles = int(task_cycles(TraceView(trace)).sum()) if driver == rocket.NAME else 0
+    return _Review(tuple(lint(trace)), cycles)

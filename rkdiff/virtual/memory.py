@@ -14,7 +14,9 @@ from dataclasses import dataclass
 
 from rkdiff.kernel.ioctl import PAGE_BYTES, whole_pages
 from rkdiff.util import limits
+from rkdiff.virtual.cache import CpuCache
 from rkdiff.virtual.channel import Refusal
+from rkdiff.virtual.problems import Problems
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _CLOSE_ON_EXEC = 1
@@ -30,12 +32,15 @@ class BufferObject:
 
     number: int
     fd: int
+    """Of the memory that the program maps."""
     data: mmap.mmap
+    """What the NPU sees."""
     size: int
     address: int
     map_offset: int
     flags: int
     space: IommuDomain
+    cache: CpuCache | None
     handles: int = 0
     flink_name: int = 0
     busy_until: float = 0.0
@@ -44,6 +49,10 @@ class BufferObject:
     @property
     def name(self) -> str:
         return f"buffer{self.number}"
+
+    @property
+    def description(self) -> str:
+        return f"{self.name} ({self.size:,} bytes at {self.address:#x})"
 
     @property
     def obj_addr(self) -> int:
@@ -73,15 +82,19 @@ class IommuDomain:
 
 
 class Heap:
-    """All buffers of the device, by their mmap offsets."""
+    """All buffers of the device, by their mmap offsets and by their `obj_addr`."""
 
-    def __init__(self, failing: Collection[int] = ()) -> None:
+    def __init__(self, problems: Problems, failing: Collection[int], strict_sync: bool) -> None:
+        self._problems, self._strict_sync = problems, strict_sync
         self.by_offset: dict[int, BufferObject] = {}
+        self.by_object: dict[int, BufferObject] = {}
         self._failing = failing
         self._numbers = itertools.count()
         self._next_offset = _FIRST_MAP_OFFSET
 
-    def allocate(self, space: IommuDomain, size: int, flags: int = 0, imported: int | None = None) -> BufferObject:
+    def allocate(
+        self, space: IommuDomain, size: int, flags: int = 0, imported: int | None = None, *, cacheable: bool
+    ) -> BufferObject:
         """New zeroed memory, or with `imported` the memory behind that descriptor."""
         number, size = next(self._numbers), whole_pages(size)
         if number in self._failing:
@@ -96,17 +109,31 @@ class Heap:
             fd, data = _shared_memory(size, imported)
         except (OSError, ValueError) as error:
             raise Refusal(errno.ENOMEM, f"{size:,} bytes cannot be mapped: {error}") from error
-        allocation = BufferObject(number, fd, data, size, address, self._next_offset, flags, space)
+        cache = None
+        if imported is not None and (same := self.behind(imported)):
+            cache = same.cache
+        elif cacheable and self._strict_sync:
+            cache = CpuCache(data)
+        allocation = BufferObject(
+            number, fd, cache.memory if cache else data, size, address, self._next_offset, flags, space, cache
+        )
         self._next_offset += size
-        self.by_offset[allocation.map_offset] = allocation
+        self.by_offset[allocation.map_offset] = self.by_object[allocation.obj_addr] = allocation
         space.allocations.append(allocation)
         return allocation
 
+    def behind(self, fd: int) -> BufferObject | None:
+        """A buffer whose memory is that of a dma-buf."""
+        return next((item for item in self.by_offset.values() if os.path.sameopenfile(item.fd, fd)), None)
+
     def release(self, allocation: BufferObject) -> None:
         """The pages stay for as long as anyone has them mapped."""
-        del self.by_offset[allocation.map_offset]
+        del self.by_offset[allocation.map_offset], self.by_object[allocation.obj_addr]
         allocation.space.allocations.remove(allocation)
         os.close(allocation.fd)
+        if (cache := allocation.cache) and cache.has_stale_lines and not cache.results_are_used:
+            message = f"the NPU wrote to {allocation.description}, which the program never synced from the device"
+            self._problems.add("warning", message)
 
 
 def _shared_memory(size: int, imported: int | None) -> tuple[int, mmap.mmap]:

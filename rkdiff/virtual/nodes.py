@@ -14,6 +14,7 @@ from rkdiff.virtual.rocket_file import RocketFile
 _PLATFORM = "sys/devices/platform"
 _CORES = ("fdab0000.npu", "fdac0000.npu", "fdad0000.npu")
 """The names that the RK3588's device tree gives them. rknpu binds one device, named after the first."""
+_WITH_FEWER_CORES = {("rk3588", 2): "rk3583"}
 
 
 class PlatformDevice(NamedTuple):
@@ -55,14 +56,15 @@ DRIVERS = {
 
 def write_tree(root: Path, nodes: list[DeviceNode], chip: Chip, cores: int) -> None:
     """Everything but the nodes themselves, which are sockets."""
+    name = _WITH_FEWER_CORES.get((chip.name, cores), chip.name)
     # On a board, the first of these folders is a link to the second.
     for tree in ("proc/device-tree", "sys/firmware/devicetree/base"):
-        _write(root / tree / "compatible", f"rkdiff,virtual-npu\0rockchip,{chip.name}\0")
+        _write(root / tree / "compatible", f"rkdiff,virtual-npu\0rockchip,{name}\0")
     for parent in dict.fromkeys(node.parent for node in nodes):
         _write_device(root, parent)
         if parent is _ROCKET:
-            for name in _CORES[:cores]:
-                _write_device(root, PlatformDevice(name, RocketFile.name, "rockchip,rk3588-rknn-core"))
+            for core in _CORES[:cores]:
+                _write_device(root, PlatformDevice(core, RocketFile.name, "rockchip,rk3588-rknn-core"))
     for node in nodes:
         (root / "dev" / node.path).parent.mkdir(parents=True, exist_ok=True)
         device, name = root / _PLATFORM / node.parent.name, Path(node.path).name

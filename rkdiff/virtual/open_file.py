@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from ctypes import Structure, sizeof
 from dataclasses import dataclass, field
@@ -30,7 +30,12 @@ class KernelState:
     problems: Problems
     rknpu_version: int
     keep_going: bool
+    interrupts: Collection[int]
     refused_jobs: int = 0
+    aborted_submit: bytes = b""
+    """The argument of the last submit, if a signal aborted it."""
+    rknpu_domain: int = 0
+    """The one that the IOMMU was last switched to."""
     rknpu_domains: dict[int, IommuDomain] = field(default_factory=dict)
     flink_names: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
@@ -117,6 +122,14 @@ class OpenFile:
         if not allocation.handles:
             self.kernel.heap.release(allocation)
 
+    def importable(self) -> Iterable[BufferObject]:
+        """The buffers that an import finds again, instead of mapping their memory a second time."""
+        return self.space.allocations
+
+    def imported(self, fd: int, flags: int = 0) -> BufferObject:
+        """A dma-buf from elsewhere is taken to be cacheable, as those of the system's heap are."""
+        return self.kernel.heap.allocate(self.space, os.fstat(fd).st_size, flags, fd, cacheable=True)
+
     def _version(self, argument: drm.Version, caller: Caller) -> None:
         argument.version_major, argument.version_minor, argument.version_patchlevel = self.version
         for name, text in (("name", self.name), ("date", "0"), ("desc", "rkdiff's virtual NPU")):
@@ -152,10 +165,25 @@ class OpenFile:
 
     def _import(self, argument: drm.PrimeHandle, caller: Caller) -> None:
         with descriptor_copy(caller, argument.fd) as fd:
-            same = (item for item in self.space.allocations if os.path.sameopenfile(item.fd, fd))
-            allocation = next(same, None) or self.kernel.heap.allocate(self.space, os.fstat(fd).st_size, imported=fd)
+            same = (item for item in self.importable() if os.path.sameopenfile(item.fd, fd))
+            allocation = next(same, None) or self.imported(fd)
         known = (handle for handle, held in self.handles.items() if held is allocation)
         argument.handle = next(known, 0) or self.hold(allocation)
+
+
+class DmaBufFile(OpenFile):
+    """Takes the syncs that a program makes on the descriptors of dma-bufs."""
+
+    def ioctl(self, caller: Caller) -> None:
+        flags = parse(drm.DmaBufSync, caller.argument).flags
+        with descriptor_copy(caller, caller.first) as fd:
+            allocation = self.kernel.heap.behind(fd)
+        if not flags & (drm.DMA_BUF_READ | drm.DMA_BUF_WRITE):
+            raise Refusal(errno.EINVAL, "DMA_BUF_IOCTL_SYNC: the flags have neither READ nor WRITE")
+        if allocation and allocation.cache and flags & drm.DMA_BUF_END:
+            allocation.cache.sync_to_device()
+        elif allocation and allocation.cache and flags & drm.DMA_BUF_READ:
+            allocation.cache.sync_to_cpu()
 
 
 @contextmanager

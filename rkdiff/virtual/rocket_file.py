@@ -11,8 +11,6 @@ from rkdiff.virtual.channel import Caller, Refusal
 from rkdiff.virtual.memory import BufferObject
 from rkdiff.virtual.open_file import KernelState, OpenFile
 
-_OUTPUT_REGISTER = "DPU_DST_BASE_ADDR"
-
 
 class RocketFile(OpenFile):
     name = rocket.NAME
@@ -26,20 +24,22 @@ class RocketFile(OpenFile):
         self.answer(rocket.FINI_BO, "FINI_BO", rocket.FiniBo, lambda argument, _: self._finish(argument))
 
     def _create(self, argument: rocket.CreateBo, caller: Caller) -> None:
-        allocation = self.kernel.heap.allocate(self.space, argument.size)
+        allocation = self.kernel.heap.allocate(self.space, argument.size, cacheable=True)
         argument.handle = self.hold(allocation)
         argument.dma_address, argument.offset = allocation.address, allocation.map_offset
 
     def _prepare(self, argument: rocket.PrepBo, caller: Caller) -> None:
-        busy_until, now, deadline = self._named_by(argument).busy_until, time.monotonic(), argument.timeout_ns / 1e9
-        if busy_until <= now:
-            return
-        time.sleep(max(min(busy_until, deadline) - now, 0))
-        if deadline < busy_until:
-            raise Refusal(errno.ETIMEDOUT if deadline > now else errno.EBUSY)
+        allocation, now, deadline = self._named_by(argument), time.monotonic(), argument.timeout_ns / 1e9
+        if allocation.busy_until > now:
+            time.sleep(max(min(allocation.busy_until, deadline) - now, 0))
+            if deadline < allocation.busy_until:
+                raise Refusal(errno.ETIMEDOUT if deadline > now else errno.EBUSY)
+        if allocation.cache:
+            allocation.cache.sync_to_cpu()
 
     def _finish(self, argument: rocket.FiniBo) -> None:
-        self._named_by(argument)
+        if cache := self._named_by(argument).cache:
+            cache.sync_to_device()
 
     def _named_by(self, argument: rocket.PrepBo | rocket.FiniBo) -> BufferObject:
         if argument.reserved:
@@ -69,7 +69,7 @@ class RocketFile(OpenFile):
             for output in outputs:
                 output.busy_until = time.monotonic() + rocket.JOB_SECONDS
             return
-        written = {name for name, registers in event.submitted.users.items() if _OUTPUT_REGISTER in registers}
+        written = {name for name in event.submitted.users if "output" in event.submitted.roles(name)}
         for name in sorted(written - {output.name for output in outputs}):
             message = f"the job writes {name}, which is not in out_bo_handles, so PREP_BO would not wait for it"
             self.kernel.problems.add("warning", message, event.number)

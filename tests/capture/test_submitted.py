@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from rkdiff.capture.submitted import read_job
+from rkdiff.hardware.chip import RK3588
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import WORD, target_of, words_of
 from rkdiff.kernel.submission import InvalidSubmitError, Submission, TaskSpan
@@ -30,7 +31,7 @@ def stream(**values):
 
 def read(tasks, *spans):
     regions = [Region("words", COMMANDS, 4096, b"".join(tasks)), Region("low", 0, 4096), Region("high", 0x8000, 4096)]
-    return read_job(Submission("rknpu", spans), regions)
+    return read_job(Submission("rknpu", spans), regions, RK3588)
 
 
 def values(task, count):

@@ -14,6 +14,7 @@ from unittest import mock
 from rkdiff.virtual.device import VirtualNpu
 
 ROOT = Path(__file__).resolve().parents[2]
+RKDIFF = [sys.executable, "-m", "rkdiff"]
 
 
 def run_on(npu, *command):

@@ -11,9 +11,8 @@ from pathlib import Path
 import pytest
 
 from rkdiff.capture.live.invocation import find_invocation
-from rkdiff.capture.live.machines import CROSS_TRIPLES
 from rkdiff.errors import RkdiffError
-from rkdiff.util.c_compiler import build_c
+from rkdiff.util.c_compiler import CROSS_TRIPLES, build_c
 from rkdiff.virtual.device import VirtualNpu
 from tests.support.virtual_npu import ROOT, python_on, run_on
 
@@ -86,6 +85,17 @@ print(drm.drmGetDevices2(0, None, 0), drm.drmGetDevice2(fd, 0, ctypes.byref(devi
 print(drm.drmGetRenderDeviceNameFromFd(fd).decode())
 """
     assert python_on(npu, code, library) == "2 0 1\n/dev/dri/renderD129"
+
+
+def test_functions_that_are_taken_from_the_c_librarys_handle_reach_it_too(npu):
+    code = """
+import ctypes
+libc, made = ctypes.CDLL("libc.so.6"), create(fd)
+libc.mmap.restype = ctypes.c_ssize_t
+address = libc.mmap(None, 4096, mmap.PROT_READ, mmap.MAP_SHARED, fd, ctypes.c_long(made.offset))
+print(address != -1, libc.open(b"/dev/accel/accel0", os.O_RDWR) > 0, libc.abs(-3), hasattr(libc, "absent"))
+"""
+    assert python_on(npu, PRELUDE + code) == "True True 3 False"
 
 
 def test_threads_and_forks_share_a_descriptor(npu):

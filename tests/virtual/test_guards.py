@@ -10,6 +10,7 @@ import pytest
 
 from rkdiff.util.c_compiler import build_c
 from rkdiff.virtual.device import LIBRARY, LIBRARY_FLAGS, VirtualNpu
+from rkdiff.virtual.sandbox import MACHINE_NODES, has_landlock, start_confined
 
 OWN_FILES = ("dev/dri/card1", "dev/dri/card7", "dev/rknpu", "proc/rknpu/reset", "sys/class/drm/card7/uevent")
 PRELUDE = """
@@ -126,3 +127,21 @@ texts = [open(machine + path).read() for path in ("/dev/other", "/dev/dri/../oth
 print(json.dumps([target, texts, error(os.stat, "loop"), error(os.stat, "x/" * 3000), error(os.stat, "")]))
 """
     assert run(code) == ["../dri", ["own", "own"], errno.ELOOP, errno.ENAMETOOLONG, errno.ENOENT]
+
+
+def test_a_program_that_bypasses_the_library_is_stopped_by_the_kernel(machine):
+    """The code runs without the library, as a static program or a raw system call does."""
+    if not has_landlock():
+        pytest.skip("this kernel has no Landlock")
+    code = """
+nodes = [machine + name for name in ("/dev/dri/card1", "/dev/char/226:1", "/dev/rknpu")]
+errors = [error(os.open, path, mode) for path in nodes for mode in (os.O_RDONLY, os.O_WRONLY)]
+errors += [error(os.unlink, nodes[0]), error(os.rename, nodes[2], machine + "/home/moved")]
+os.mkdir("inner"), os.rename("file", "inner/file"), os.rename("inner/file", "file"), os.rmdir("inner")
+print(json.dumps([errors, open(machine + "/dev/other").read()]))
+"""
+    command, before = [sys.executable, "-S", "-c", PRELUDE + code, machine], state(machine)
+    nodes = [machine / node.relative_to("/") for node in MACHINE_NODES]
+    printed = start_confined(lambda: subprocess.check_output(command, cwd=machine / "home"), nodes)
+    assert json.loads(printed) == [[errno.EACCES] * 8, "own"]
+    assert state(machine) == before and (machine / "dev/rknpu").read_text() == "own"

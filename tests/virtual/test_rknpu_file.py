@@ -1,17 +1,20 @@
+import ctypes
 import errno
 import mmap
 import os
 import re
 import select
+from dataclasses import replace
 
 import pytest
 
+from rkdiff.hardware.chip import RK3588
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.kernel import drm, rknpu
 from rkdiff.kernel.ioctl import Request, request_code
 from rkdiff.kernel.rknpu import Call
 from tests.support.submits import RknpuConvolution
-from tests.support.virtual_npu import messages, program_on
+from tests.support.virtual_npu import messages, program_on, run_on
 
 CREATE, MAP, SYNC, DESTROY = map(rknpu.code, (Call.MEM_CREATE, Call.MEM_MAP, Call.MEM_SYNC, Call.MEM_DESTROY))
 
@@ -210,3 +213,41 @@ def test_a_32_bit_program_keeps_its_pointer_when_it_asks_for_the_bus_id(client):
     request = request_code(drm.KIND, Request.of(drm.GET_UNIQUE).number, drm.Unique32)
     answer = client.call(client.open("/dev/dri/card1"), request, drm.Unique32(9, 0x1234))
     assert (answer.unique_len, answer.unique) == (0, 0x1234)
+
+
+@pytest.mark.parametrize(("version", "overflows"), [(803, True), (900, True), (906, False)])
+def test_old_drivers_cannot_start_more_than_4095_tasks(version, overflows):
+    with program_on("rknpu", rknpu_version=version, chip=replace(RK3588, max_tasks_per_start=1)) as client:
+        convolution = RknpuConvolution(client)
+        assert convolution.submit() == 0
+        ctypes.memmove(ctypes.addressof(convolution.descriptor) + 40, bytes(convolution.descriptor), 40)
+        assert convolution.submit(ranges=((0, 2),), task_number=2) == (errno.ETIMEDOUT if overflows else 0)
+    assert ("a count of 2 overflows" in messages(client.npu)) == overflows
+    assert RK3588.max_tasks_per_start == 4095
+
+
+def test_a_signal_aborts_a_job_only_on_old_drivers():
+    with program_on("rknpu", rknpu_version=803, interrupts=[0]) as client:
+        convolution = RknpuConvolution(client)
+        assert (convolution.submit(), convolution.is_right()) == (errno.EINTR, False)
+        assert convolution.submit() == 0 and "is submitted again" in messages(client.npu)
+    with program_on("rknpu", interrupts=[0]) as client:
+        assert RknpuConvolution(client).submit() == 0 and not client.npu.problems
+
+
+def test_the_rk3583_has_no_third_core():
+    with program_on("rknpu", cores=2) as client:
+        convolution = RknpuConvolution(client)
+        errors = [convolution.submit(core_mask=mask, ranges=((0, 1),) * 5) for mask in (0, 2, 3, 4, 7)]
+        assert errors == [0, 0, 0, errno.EINVAL, errno.EINVAL]
+        assert "rockchip,rk3583" in run_on(client.npu, "cat", "/proc/device-tree/compatible").stdout
+
+
+def test_an_import_lands_in_the_domain_that_was_used_last(client):
+    fd, dma_buf = client.open("/dev/dri/card1"), ctypes.CDLL(None).memfd_create(b"frame", 0)
+    client.opened.append(dma_buf)
+    os.ftruncate(dma_buf, 4096)
+    first, second = (client.call(fd, CREATE, rknpu.MemCreate(size=8192, iommu_domain_id=n)) for n in (0, 1))
+    client.call(fd, DESTROY, rknpu.MemDestroy(first.handle))
+    handle = client.call(fd, drm.PRIME_FD_TO_HANDLE, drm.PrimeHandle(fd=dma_buf)).handle
+    assert client.call(fd, CREATE, rknpu.MemCreate(handle)).dma_addr < second.dma_addr == first.dma_addr

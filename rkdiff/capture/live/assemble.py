@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from rkdiff.capture.live.recording import Recorded, Recording
-from rkdiff.capture.live.roles import COMMANDS, ROLES, WORD_HEAD, addresses_in, parts_of
+from rkdiff.capture.live.roles import COMMANDS, WORD_HEAD, addresses_in, parts_of
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import WORD
 from rkdiff.trace import Buffer, Job, Origin, Patch, Relocation, Task, Trace
@@ -28,6 +28,7 @@ class _Parts:
     """An allocation that holds several things, as the vendor's runtime makes them, becomes an arena of buffers."""
 
     def __init__(self, recording: Recording) -> None:
+        self._schema = schema_of(recording.chip)
         self._buffers: dict[str, list[Buffer]] = {}
         taken: Counter[str] = Counter()
         for name, spans in _spans(recording).items():
@@ -66,14 +67,14 @@ class _Parts:
 
     def _task(self, task: Task, base: int) -> Task:
         commands, relocations = bytearray(task.commands), []
-        for position, allocation, register, offset in addresses_in(task):
+        for position, allocation, register, offset in addresses_in(task, self._schema):
             buffer = self._at(allocation, offset)
-            WORD_HEAD.pack_into(commands, position, schema_of().register(register).offset, offset - buffer.arena_offset)
+            WORD_HEAD.pack_into(commands, position, register.offset, offset - buffer.arena_offset)
             relocations.append(Relocation(position, buffer.name))
         if base:
             words = np.frombuffer(commands, WORD)
             values = words["value"]
-            values[(words["offset"] == schema_of().register(_LINK).offset) & (values >= base)] -= np.uint32(base)
+            values[(words["offset"] == self._schema.register(_LINK).offset) & (values >= base)] -= np.uint32(base)
         return replace(task, commands=bytes(commands), relocations=tuple(relocations), offset=task.offset - base)
 
     def _patches(self, patches: Iterable[Patch]) -> Iterator[Patch]:
@@ -90,7 +91,7 @@ def _spans(recording: Recording) -> dict[str, dict[str, tuple[int, int]]]:
     offsets: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
     for recorded in recording.jobs:
         for task in recorded.submitted.job.tasks:
-            for address in addresses_in(task):
-                offsets[address.buffer][ROLES.get(address.register, "unknown")].add(address.offset)
+            for address in addresses_in(task, recorded.submitted.schema):
+                offsets[address.buffer][address.register.role].add(address.offset)
             offsets[recorded.submitted.commands][COMMANDS].add(task.offset)
     return {name: {role: (min(seen), max(seen)) for role, seen in roles.items()} for name, roles in offsets.items()}

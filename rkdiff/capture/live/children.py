@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from subprocess import DEVNULL, PIPE, Popen
@@ -60,3 +61,19 @@ def guarded(command: Sequence[str], descriptors: Mapping[int, int], environment:
 
 def has_ended(pid: int) -> bool:
     return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+
+@contextmanager
+def received_signals() -> Iterator[list[int]]:
+    """Collects SIGINT, SIGTERM and SIGHUP, so that the caller can end its children between two steps of its work."""
+    received: list[int] = []
+    before = {
+        number: signal.signal(number, lambda arrived, _: received.append(arrived))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if threading.current_thread() is threading.main_thread() and signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from rkdiff.capture.live.machines import CROSS_TRIPLES, host_machine, machine_of
+from rkdiff.capture.live.machines import host_machine, machine_of
 from rkdiff.errors import RkdiffError
+from rkdiff.util.c_compiler import CROSS_TRIPLES
 
 _EMULATOR = re.compile(rf"qemu-({'|'.join(CROSS_TRIPLES)})(-static)?")
 _EMULATOR_OPTION_WITH_VALUE = re.compile(r"--?([LsEU0rBRdDp]|cpu|dfilter|seed|trace|plugin)")

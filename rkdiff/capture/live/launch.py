@@ -15,8 +15,9 @@ from pathlib import Path
 from rkdiff.capture.live.children import NO_STREAMS, SHELL, Streams, guarded, has_ended
 from rkdiff.capture.live.gdb import PROGRAM_STREAMS, Gdb, GdbError, open_gdb
 from rkdiff.capture.live.invocation import Invocation, find_tool
-from rkdiff.capture.live.machines import CROSS_TRIPLES, convention_of, host_machine
+from rkdiff.capture.live.machines import convention_of, host_machine
 from rkdiff.errors import RkdiffError
+from rkdiff.util.c_compiler import CROSS_TRIPLES
 
 _GUEST_BASES = {"arm": 1 << 36}
 """qemu is told where to put a 32-bit program, because it would otherwise choose a place itself."""

@@ -9,9 +9,6 @@ from typing import NamedTuple
 
 from rkdiff.errors import RkdiffError
 
-CROSS_TRIPLES = {"aarch64": "aarch64-linux-gnu", "arm": "arm-linux-gnueabihf"}
-"""The processors whose programs run under qemu, and what Debian's cross tools call them."""
-
 _ELF = struct.Struct("<4sB13xH")
 _ELF_MACHINES = {(2, 62): "x86_64", (2, 183): "aarch64", (1, 3): "i386", (1, 40): "arm"}
 

@@ -10,8 +10,9 @@ from enum import Enum
 from rkdiff.capture.live.allocations import Allocation
 from rkdiff.capture.live.contents import Snapshot
 from rkdiff.capture.live.process import UnreadableError
-from rkdiff.capture.live.roles import OUTPUT_REGISTERS, addresses_in
+from rkdiff.capture.live.roles import addresses_in
 from rkdiff.capture.submitted import Submitted, read_job
+from rkdiff.hardware.chip import Chip
 from rkdiff.kernel.ioctl import PAGE_BYTES, whole_pages
 from rkdiff.kernel.submission import Submission
 from rkdiff.trace import Patch
@@ -48,7 +49,8 @@ class _Awaited:
 
 
 class Recording:
-    def __init__(self) -> None:
+    def __init__(self, chip: Chip) -> None:
+        self.chip = chip
         self.jobs: list[Recorded] = []
         self.used: dict[str, Allocation] = {}
         self.initial: dict[str, bytes] = {}
@@ -72,7 +74,7 @@ class Recording:
 
     def submit(self, submission: Submission, space: Sequence[Allocation], waiting: Waiting) -> Recorded:
         """Call before the device starts."""
-        submitted = read_job(submission, space)
+        submitted = read_job(submission, space, self.chip)
         named = {each.name: each for each in space if each.name in submitted.users or each.name == submitted.commands}
         job = Recorded(submitted, waiting)
         direct = [named[name] for name in submitted.users]
@@ -86,8 +88,8 @@ class Recording:
             self._before(job, allocation)
         self.used |= named
         for task in submitted.job.tasks:
-            for _, name, register, offset in addresses_in(task):
-                if register in OUTPUT_REGISTERS:
+            for _, name, register, offset in addresses_in(task, submitted.schema):
+                if register.role == "output":
                     self._await(job, named[name], offset)
             self._bytes += len(task.commands)
         self._tasks += len(submitted.job.tasks)

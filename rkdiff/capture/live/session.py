@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from rkdiff.capture.live.assemble import trace_of
 from rkdiff.capture.live.calls import Calls, DeviceMemory
-from rkdiff.capture.live.children import Streams
+from rkdiff.capture.live.children import Streams, received_signals
 from rkdiff.capture.live.follow import Follower
 from rkdiff.capture.live.invocation import Invocation
-from rkdiff.capture.live.launch import launched
+from rkdiff.capture.live.launch import Launched, launched
 from rkdiff.capture.live.recording import Recording
+from rkdiff.hardware.chip import Chip
 from rkdiff.trace import Failure, Origin, Trace
 
 INTERRUPTED = "interrupted"
@@ -30,6 +29,8 @@ _CHECKPOINT_SHARE = 0.05
 @dataclass(frozen=True)
 class CaptureSession:
     program: Invocation
+    chip: Chip
+    """Its schema says which registers hold addresses."""
     streams: Streams = field(default_factory=Streams)
     variables: Mapping[str, str] = field(default_factory=dict)
     """Added to the program's environment."""
@@ -39,19 +40,23 @@ class CaptureSession:
     device_memory: DeviceMemory | None = None
     ioctl: str = "ioctl"
     """The function that the driver's calls pass through."""
+    starter: Callable[[Callable[[], Launched]], Launched] = lambda start: start()
+    """Calls the function that starts gdb and the program."""
 
 
 def record(
     session: CaptureSession, origin: Callable[[Calls], Origin], checkpoint: Callable[[Trace], None] | None
 ) -> Trace:
     """`checkpoint` gets the trace so far now and then, for the case that rkdiff is killed outright."""
-    recording = Recording()
+    recording = Recording(session.chip)
     calls = Calls(recording, session.device_memory)
 
     def trace(failure: Failure | None) -> Trace:
         return replace(trace_of(recording, origin(calls)), failure=failure)
 
-    with _interruptions() as interrupted, launched(session.program, session.streams, session.variables) as running:
+    with received_signals() as interrupted, ExitStack() as stack:
+        launch = launched(session.program, session.streams, session.variables)
+        running = session.starter(lambda: stack.enter_context(launch))
         follower = Follower(running, calls, session.ioctl, (*(session.hooks or [OUTPUTS_HOOK]), FALLBACK_HOOK))
         started = time.monotonic()
         saved_revision, next_save = 0, started + _CHECKPOINT_SECONDS
@@ -63,7 +68,7 @@ def record(
                 checkpoint(trace(Failure("capture killed")))
                 pause = max(_CHECKPOINT_SECONDS, (time.monotonic() - now) / _CHECKPOINT_SHARE)
                 saved_revision, next_save = recording.revision, now + pause
-            if interrupted.is_set():
+            if interrupted:
                 return INTERRUPTED
             if recording.is_full:
                 return "the trace reached its size limit"
@@ -75,20 +80,3 @@ def record(
             if symbol not in follower.reached:
                 recording.notes[f"The program never called {symbol}."] += 1
         return trace(failure)
-
-
-@contextmanager
-def _interruptions() -> Iterator[threading.Event]:
-    """Ctrl-C, kill and a closed terminal end the program between two steps, instead of rkdiff in the middle of one."""
-    interrupted = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = {
-        number: signal.signal(number, lambda *_: interrupted.set())
-        for number in numbers
-        if threading.current_thread() is threading.main_thread() and signal.getsignal(number) != signal.SIG_IGN
-    }
-    try:
-        yield interrupted
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
