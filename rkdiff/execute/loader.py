@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from rkdiff.execute.packed_inputs import with_packed_inputs_set
+from rkdiff.execute.packed_inputs import Normalisations, converts_pixels, with_packed_inputs_set
 from rkdiff.execute.steps import NpuStep, run_steps
 from rkdiff.hardware.chip import chip_named
 from rkdiff.trace import Job, Trace
@@ -20,17 +20,25 @@ def loaded_trace(trace: Trace) -> Trace:
     return replace(with_packed_inputs_set(trace), loaded=True)
 
 
-def submitted_trace(trace: Trace, cores: int | None = None) -> Trace:
+def submitted_trace(trace: Trace, cores: int | None = None, pixels: Normalisations | None = None) -> Trace:
     """One schedule as a capture of the vendor's runtime shows it: loaded, and cut into jobs with their flags.
 
     It is for comparing. To run a model, use the trace that this was made from, whose CPU ops are run too.
+    `pixels` has the model's normalisation if the program passes uint8 pixels, and is None for any other type.
     """
     if trace.loaded or not chip_named(trace.origin.chip).modelled:
         return trace
-    loaded = loaded_trace(trace.schedule(cores))
+    loaded = replace(with_packed_inputs_set(trace.schedule(cores), pixels), loaded=True)
     jobs = []
     for step in run_steps(loaded):
         if isinstance(step, NpuStep):
             tasks = tuple(loaded.jobs[step.job].tasks[position] for position in step.positions)
             jobs.append(Job(tasks, len({task.core for task in tasks}), step.flags))
     return replace(loaded, jobs=tuple(jobs))
+
+
+def submitted_like(trace: Trace, capture: Trace, normalisations: Normalisations) -> Trace:
+    """`submitted_trace` with the choices that a captured program made: the number of cores and the input's type."""
+    cores = len({task.core for task in capture.tasks})
+    offered = any(job.cores == cores for job in trace.jobs)
+    return submitted_trace(trace, cores if offered else None, normalisations if converts_pixels(capture) else None)

@@ -8,13 +8,14 @@ A field that does not hold the compiler's value is left alone, so that loading n
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from rkdiff.decode.view import TraceView
+from rkdiff.hardware.dtype import INT8
 from rkdiff.hardware.schema import Schema
 from rkdiff.hardware.words import target_of, words_of
 from rkdiff.trace import Task, Tensor, Trace
@@ -22,6 +23,12 @@ from rkdiff.util.integers import round_up
 
 _WIDTH, _HEIGHT = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
 _LINE_STRIDE, _SURF_STRIDE = "CNA_DMA_CON1.LINE_STRIDE", "CNA_DMA_CON2.SURF_STRIDE"
+_LANES = 4
+"""The input converter has a scale, a shift and an offset for each of this many channels."""
+_SCALE_BITS = 15
+
+Normalisations = Mapping[str, tuple[Sequence[float], Sequence[float], bool]]
+"""By input: the means, the stds and whether images are BGR. An input that is left out has mean 0 and std 1."""
 
 
 class _Rewrite(NamedTuple):
@@ -30,28 +37,38 @@ class _Rewrite(NamedTuple):
     loaded: int
 
 
-def with_packed_inputs_set(trace: Trace) -> Trace:
+def with_packed_inputs_set(trace: Trace, pixels: Normalisations | None = None) -> Trace:
+    """`pixels` is for a caller that passes uint8 pixels to an int8 model, which the NPU then normalises itself."""
     images = {tensor.buffer: tensor for tensor in trace.tensors_of("input") if _is_image(tensor)}
     if not images:
         return trace
     view = TraceView(trace)
-    names = {image.name for image in images.values()}
-    readers = {index for index, op in enumerate(trace.ops) if names.intersection(op.inputs)}
+    readers = {
+        index: image for image in images.values() for index, op in enumerate(trace.ops) if image.name in op.inputs
+    }
     tasks = list(trace.tasks)
     for number, task in enumerate(tasks):
         image = images.get(view.state.buffer_of("CNA_FEATURE_DATA_ADDR", number) or "")
         if image and (view.convolves[number] or view.writes("CNA_FEATURE_DATA_ADDR")[number]):
-            sizes = _image_sizes(view, number, image)
+            rewrites = list(_image_sizes(view, number, image))
         elif view.packed[number] and task.op in readers:
-            sizes = _strip_sizes(view, number)
+            image, rewrites = readers[task.op], list(_strip_sizes(view, number))
         else:
             continue
-        converter = _converter(view, number) if view.packed[number] else ()
-        tasks[number] = _rewritten(task, [*sizes, *converter], view.schema)
+        if view.packed[number] and view["CNA_CVT_CON0.CVT_BYPASS"][number]:
+            rewrites += _bypassed_converter(view, number)
+            if pixels is not None and image.scales and image.dtype == INT8.name:
+                rewrites += _pixel_converter(image, *pixels.get(image.name, ((0.0,), (1.0,)))[:2])
+        tasks[number] = _rewritten(task, rewrites, view.schema)
     remaining = iter(tasks)
-    return replace(
-        trace, jobs=tuple(replace(job, tasks=tuple(next(remaining) for _ in job.tasks)) for job in trace.jobs)
-    )
+    jobs = (replace(job, tasks=tuple(next(remaining) for _ in job.tasks)) for job in trace.jobs)
+    return replace(trace, jobs=tuple(jobs))
+
+
+def converts_pixels(capture: Trace) -> bool:
+    """Whether the program behind a capture passed uint8 pixels."""
+    view = TraceView(capture)
+    return bool((view.packed & view.off("CNA_CVT_CON0.CVT_BYPASS") & view.off("CNA_CVT_CON0.DATA_SIGN")).any())
 
 
 def _is_image(tensor: Tensor) -> bool:
@@ -79,14 +96,27 @@ def _strip_sizes(view: TraceView, task: int) -> Iterator[_Rewrite]:
         yield _Rewrite("CNA_CBUF_CON1.DATA_ENTRIES", width * rows, pitch * rows)
 
 
-def _converter(view: TraceView, task: int) -> Iterator[_Rewrite]:
-    """As for a caller that passes values in the tensor's own type, which leaves the converter bypassed."""
-    if view["CNA_CVT_CON0.CVT_BYPASS"][task]:
-        yield _Rewrite("CNA_CVT_CON0.CVT_TYPE", 1, 0)
-        yield _Rewrite("CNA_CVT_CON0.DATA_SIGN", 1, int(view.dtype("CNA_CONV_CON1.IN_PRECISION", task).is_integer))
-        # The converter has settings for four lanes in turn, and takes as many lanes as make whole rounds and pixels.
-        lanes = view.chip.atom_bytes - view.chip.atom_bytes % math.lcm(int(view.pixel_channels[task]) or 1, 4)
-        yield _Rewrite("CNA_CVT_CON5.PER_CHANNEL_CVT_EN", 0, 2**lanes - 1)
+def _bypassed_converter(view: TraceView, task: int) -> Iterator[_Rewrite]:
+    """For values in the tensor's own type, which is what the runtime makes of any others on the CPU."""
+    yield _Rewrite("CNA_CVT_CON0.CVT_TYPE", 1, 0)
+    yield _Rewrite("CNA_CVT_CON0.DATA_SIGN", 1, int(view.dtype("CNA_CONV_CON1.IN_PRECISION", task).is_integer))
+    # The runtime enables as many values of an atom as make whole pixels and whole sets of lanes: 12 for RGB, else 16.
+    unit = math.lcm(int(view.pixel_channels[task]) or 1, _LANES)
+    yield _Rewrite("CNA_CVT_CON5.PER_CHANNEL_CVT_EN", 0, 2 ** (view.chip.atom_bytes // unit * unit) - 1)
+
+
+def _pixel_converter(image: Tensor, means: Sequence[float], stds: Sequence[float]) -> Iterator[_Rewrite]:
+    """stored = (pixel * SCALE >> TRUNCATE) + OFFSET, which is (pixel - mean) / std in the tensor's steps."""
+    yield _Rewrite("CNA_CVT_CON0.CVT_BYPASS", 1, 0)
+    yield _Rewrite("CNA_CVT_CON0.DATA_SIGN", 1, 0)
+    for lane in range(_LANES if image.shape[1] == 1 else image.shape[1]):
+        mean, std = (np.float32(values[lane % len(values)]) for values in (means, stds))
+        factor = 1 / (std * np.float32(image.scales[0]))
+        fraction, exponent = math.frexp(factor)
+        offset = (image.zero_points or (0,))[0] - mean * factor
+        yield _Rewrite(f"CNA_CVT_CON{lane + 1}.CVT_SCALE{lane}", 1, round(fraction * 2**_SCALE_BITS))
+        yield _Rewrite(f"CNA_CVT_CON0.CVT_TRUNCATE_{lane}", 0, _SCALE_BITS - exponent)
+        yield _Rewrite(f"CNA_CVT_CON{lane + 1}.CVT_OFFSET{lane}", 0, round(float(offset)))
 
 
 def _rewritten(task: Task, rewrites: list[_Rewrite], schema: Schema) -> Task:

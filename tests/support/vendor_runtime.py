@@ -10,6 +10,7 @@ from rkdiff import program
 from rkdiff.capture.live.invocation import find_invocation
 from rkdiff.capture.live.runtime import read_runtime
 from rkdiff.capture.rknn import read_rknn
+from rkdiff.capture.rknn_attributes import normalisation_of
 from rkdiff.execute.loader import submitted_trace
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import WORD_BYTES, words_of
@@ -32,9 +33,10 @@ def runtime_jobs(library, model, cores):
     return jobs
 
 
-def differences(model, cores, jobs):
+def differences(model, cores, jobs, pixels=False):
     """Sentences on how rkdiff's jobs for a model differ from the runtime's, apart from addresses."""
-    ours = submitted_trace(read_rknn(model), cores).jobs
+    compiled = read_rknn(model)
+    ours = submitted_trace(compiled, cores, normalisation_of(compiled.origin) if pixels else None).jobs
     outlines = [[(job.flags, [task.core for task in job.tasks]) for job in side] for side in (ours, jobs)]
     if outlines[0] != outlines[1]:
         return [f"The jobs are {outlines[0]}, and the runtime's {outlines[1]}."]
