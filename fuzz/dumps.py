@@ -1,4 +1,4 @@
-"""Rockchip dumps: gdb logs, EMIT listings, memory views, lists of numbers, raw words and Mesa's folders."""
+"""Rockchip dumps: gdb logs, EMIT listings, memory views, lists of writes or numbers, raw words and Mesa folders."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,6 +9,7 @@ from fuzz.folders import files_of, mutate_within, packed_folder
 from fuzz.mutations import in_place, in_text
 from fuzz.samples import generated, plain_trace, shared
 from rkdiff.capture.formats import read_content
+from rkdiff.hardware.words import words_of
 from tests.support import dump_forms
 
 _COMMANDS = (*STREAM_COMMANDS, "decode {input} --chip rk3568 --state", "diff {input} {input} --chip rk3576")
@@ -17,6 +18,8 @@ _COMMANDS = (*STREAM_COMMANDS, "decode {input} --chip rk3568 --state", "diff {in
 def seeds() -> Iterator[bytes]:
     for trace in islice(generated(), 0, None, 3):
         yield dump_forms.emit_statements(trace).encode()
+        for heading, line in dump_forms.WRITE_SPELLINGS:
+            yield dump_forms.spelt(words_of(trace.tasks[0].commands), line, heading).encode()
         for form in dump_forms.FORMS:
             dump = form(dump_forms.command_buffer(trace))
             yield dump if isinstance(dump, bytes) else dump.encode()

@@ -9,6 +9,8 @@ from rkdiff.diagnose.logs import explain_log
 from rkdiff.diagnose.placement.opening import log_placement
 from rkdiff.util.text import clean_text
 from tests.support.logs import LAYER_TABLE, MESSAGES, TEFLON, overflow, submit
+from tests.support.reports import REPORTS
+from tests.support.tables import TABLES
 
 _EXPLAIN = "explain {input}", "explain {input} --json", "explain {input} --model {other}"
 _INSPECT = (
@@ -22,6 +24,8 @@ mutate = in_text
 def seeds() -> Iterator[bytes]:
     yield from (TEFLON, LAYER_TABLE, overflow(0x1014, 0, 7, 50).encode(), submit(0, 1, 0, 1).encode())
     yield from (line.partition("|")[2].replace("\\n", "\n").encode() for line in MESSAGES.strip().split("\n"))
+    yield from (log.encode() for _, _, log in REPORTS.values())
+    yield from (table.encode() for table in TABLES * 4)
     yield from (path.read_bytes() for path in shared("logs/*"))
 
 

@@ -29,11 +29,12 @@ def command(
     as_json: Json = False,
     html: Html = None,
 ) -> None:
-    """Show versions, tensors, and which op runs where; with two, what moved.
+    """Show versions, tensors, and which op runs where and what it costs; with two, what moved.
 
     Besides any source (.rknn, .onnx, vendor@VERSION:MODEL.onnx, a trace, a shape) it reads .tflite, .pte, ExecuTorch's
-    delegation table, Teflon's verbose log and the vendor's verbose build log. vela@ACCELERATOR:MODEL.tflite runs Vela
-    on one side only. With two models, the exit status is 1 when their placements differ.
+    delegation table, Teflon's verbose log, and the tables of the vendor's build log, eval_perf and accuracy_analysis.
+    vela@ACCELERATOR:MODEL.tflite runs Vela
+    on one side only. The exit status is 1 when two placements differ, or the chip's runtime will refuse the model.
 
     \b
     Example:
@@ -44,6 +45,10 @@ def command(
     options = SourceOptions(seed=seed, cores=cores, chip=chip)
     placement = open_placement(model, options, vela)
     changes = None if other is None else compare_placements(placement, open_placement(other, options, vela))
+    if changes and not (changes.a.ops and changes.b.ops):
+        raise RkdiffError(
+            f"{other if changes.a.ops else model}: it does not say where ops run, so nothing can be compared"
+        )
     if vela and not any("Vela" in side.versions for side in (placement, changes.b if changes else placement)):
         raise RkdiffError(f"{model}: --vela needs a .tflite that is not yet compiled for an NPU")
     if html:
@@ -55,4 +60,4 @@ def command(
         print(markdown_of(sheet))
     else:
         print_sheet(sheet)
-    raise typer.Exit(1 if changes and changes.different else 0)
+    raise typer.Exit(int(changes.different if changes else bool(placement.refused)))

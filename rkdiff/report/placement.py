@@ -9,8 +9,10 @@ from pathlib import Path
 
 from rkdiff.diagnose.placement.changes import Changes, PairedOps
 from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, PlacedTensor, Placement
+from rkdiff.report.accuracy import accuracy_grid, accuracy_sheet, accuracy_verdict
 from rkdiff.report.html import write_page
 from rkdiff.report.sheet import Block, Grid, Paragraph
+from rkdiff.report.timing import costliest_grid, time_text, time_verdict
 from rkdiff.util.phrases import counted
 
 _FEATURES = ("input", "output", "intermediate")
@@ -23,13 +25,19 @@ def placement_sheet(placement: Placement, constants: bool = False) -> Iterator[B
         yield Paragraph(_versions(placement), "Versions:")
     if placement.memory:
         yield Paragraph(_memory(placement), "Memory:")
+    if placement.ops:
+        yield Paragraph(verdict(placement), "Placement:")
+    if placement.refused:
+        yield Paragraph(_refusal(placement), "error:")
+    if time := time_verdict(placement):
+        yield Paragraph(time, "Time:")
+    yield from _cpu_ops(placement)
+    yield from _remarks(placement)
+    if placement.accuracy:
+        yield from accuracy_sheet(placement.accuracy)
+    yield costliest_grid(placement)
     yield _tensor_grid([tensor for tensor in placement.tensors if constants or tensor.role in _FEATURES])
     yield _op_grid(placement)
-    yield Paragraph(verdict(placement), "Placement:")
-    for op in placement.ops:
-        if op.reason:
-            yield Paragraph(f"{op.name} ({op.type}): {op.reason}", "On the CPU:")
-    yield from _remarks(placement)
 
 
 def changes_sheet(changes: Changes) -> Iterator[Block]:
@@ -52,8 +60,8 @@ def write_placement(path: Path, placement: Placement, changes: Changes | None = 
     write_page(
         path,
         "placement.html",
-        headline=changes_verdict(changes) if changes else verdict(placement),
-        tone="warn" if (changes.different if changes else placement.count_on(CPU)) else "good",
+        headline=changes_verdict(changes) if changes else _headline(placement),
+        tone=("warn" if changes.different else "good") if changes else _tone(placement),
         overview=_sides_grid(changes) if changes else None,
         rows=[(row, _change_cells(row), _explanation(row)) for row in changes.rows] if changes else [],
         sides=[
@@ -64,10 +72,24 @@ def write_placement(path: Path, placement: Placement, changes: Changes | None = 
                 "segments": _segments(side),
                 "ops": _op_grid(side, reasons=True),
                 "tensors": _tensor_grid(side.tensors),
+                "refusal": _refusal(side) if side.refused else "",
+                "findings": [time_verdict(side), accuracy_verdict(side.accuracy) if side.accuracy else ""],
+                "costliest": costliest_grid(side),
+                "accuracy": accuracy_grid(side.accuracy, "Cosines by layer"),
             }
             for side in sides
         ],
     )
+
+
+def _headline(placement: Placement) -> str:
+    return verdict(placement) if placement.ops or not placement.accuracy else "where accuracy goes"
+
+
+def _tone(placement: Placement) -> str:
+    if placement.refused:
+        return "bad"
+    return "warn" if placement.count_on(CPU) or placement.accuracy else "good"
 
 
 def verdict(placement: Placement) -> str:
@@ -90,6 +112,28 @@ def changes_verdict(changes: Changes) -> str:
     return ", ".join(f"{counted(count, 'op')} {what}" for what, count in counts.items())
 
 
+def _cpu_ops(placement: Placement) -> Iterator[Paragraph]:
+    """One line for each type of op on the CPU and its reason. In a model with nothing on the NPU, that is all ops."""
+    groups: dict[tuple[str, str], list[PlacedOp]] = {}
+    for op in placement.ops:
+        if op.reason or (op.falls_back and placement.count_on(NPU)):
+            groups.setdefault((op.type, op.reason), []).append(op)
+    for (kind, reason), ops in groups.items():
+        count = sum(op.count for op in ops)
+        who = f"{ops[0].name} ({kind})" if count == 1 and ops[0].name != kind else counted(count, f"{kind} op")
+        if count:
+            yield Paragraph(f"{who}: {reason}" if reason else who, "On the CPU:")
+
+
+def _refusal(placement: Placement) -> str:
+    names = set(placement.refused)
+    kinds = ", ".join(dict.fromkeys(op.type for op in placement.ops if op.name in names))
+    return (
+        f"The runtime of the {placement.versions['chip']} will refuse this model: it has no CPU code for {kinds}, and "
+        "a newer library does not help. Make those ops fit the NPU, or cut the model before them."
+    )
+
+
 def _remarks(placement: Placement, side: str = "") -> Iterator[Paragraph]:
     yield from (Paragraph(f"{side}From the compiler: {warning}", "warning:") for warning in placement.warnings)
     yield from (Paragraph(f"{side}{note}", "note:") for note in placement.notes)
@@ -103,6 +147,7 @@ def _sides_grid(changes: Changes) -> Grid:
             "toolchain": side.toolchain,
             **side.versions,
             **{name: _number(count) for name, count in {**counts, "tasks": side.tasks}.items()},
+            "time": time_text(side.microseconds),
             **{purpose: _size(size) for purpose, size in side.memory.items()},
         }
 
@@ -139,12 +184,28 @@ def _op_grid(placement: Placement, reasons: bool = False) -> Grid:
         (
             str(index), "" if op.name == op.type else op.name, op.type, f"({op.device})" if op.plumbing else op.device,
             _number(op.count if tallied else None),
-            _number(op.tasks or None), _size(op.weight_bytes), _size(op.feature_bytes), op.reason if reasons else "",
+            _number(op.tasks or None), _size(op.weight_bytes), _size(op.feature_bytes),
+            _number(op.cycles or None), _size(op.bytes), time_text(op.microseconds), op.reason if reasons else "",
         )
         for index, op in enumerate(placement.ops)
     ]  # fmt: skip
-    headers = ("#", "op", "type", "device", "count", "tasks", "weights", "features", "reason")
-    return Grid("Ops", headers, rows, ("#", "count", "tasks", "weights", "features")).filled()
+    headers = (
+        "#",
+        "op",
+        "type",
+        "device",
+        "count",
+        "tasks",
+        "weights",
+        "features",
+        "cycles",
+        "traffic",
+        "time",
+        "reason",
+    )
+    grid = Grid("Ops", headers, rows, ("#", *headers[4:-1]))
+    # A terminal has no room for both, and the traffic includes the weights and features.
+    return (grid if reasons or not placement.cycles_from else grid.without("weights", "features")).filled()
 
 
 def _tensor_grid(tensors: Sequence[PlacedTensor]) -> Grid:

@@ -27,7 +27,12 @@ class Grid(NamedTuple):
 
     def filled(self) -> Grid:
         """Without the columns that have nothing in them."""
-        kept = [column for column in range(len(self.headers)) if any(row[column] for row in self.rows)]
+        return self._keeping([column for column in range(len(self.headers)) if any(row[column] for row in self.rows)])
+
+    def without(self, *headers: str) -> Grid:
+        return self._keeping([column for column, header in enumerate(self.headers) if header not in headers])
+
+    def _keeping(self, kept: Sequence[int]) -> Grid:
         rows = [[row[column] for column in kept] for row in self.rows]
         return self._replace(headers=[self.headers[column] for column in kept], rows=rows)
 

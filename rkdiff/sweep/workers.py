@@ -48,7 +48,7 @@ def _pool(jobs: int) -> Iterator[ProcessPool]:
     try:
         yield pool
     finally:
-        pool.stop()
+        pool.stop()  # type: ignore[no-untyped-call]
         pool.join()
         for name in added:
             del os.environ[name]

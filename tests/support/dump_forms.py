@@ -108,3 +108,26 @@ def saved(folder, content, name="dump"):
     path = folder / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+WRITE_SPELLINGS = [
+    ("", "  [{i:3}] tgt={t:#06x} reg={r:#06x} val={v:#010x}"),
+    ("", "[   12.345678] rknpu cap: [{i:3}] tgt={t:04x} reg={r:04x} val={v:08x}"),
+    ("", "TARGET: {t:04X}, REGISTER: {r:04X}, VALUE: {v:X}"),
+    ("", "op = {t:#x} | value = {v:#x} | offset = {r:#x}"),
+    ("", "tgt={t:x} reg={r:x} val={v:x}"),
+    ("", "target {t:#06x} addr {r:#06x} data {v}"),
+    ("[", '{{"tgt": {t}, "reg": {r}, "val": {v}}},'),
+    ("[", '{{"target": "{t:#x}", "reg": "{r:#x}", "value": "{v:#x}"}},'),
+    ("tgt,reg,val", "{t:04x},{r:04x},{v:08x}"),
+    ("| # | Target | Offset | Value |\n|---|---|---|---|", "| {i} | {t:#06x} | {r:#06x} | {v:#x} |"),
+    ("reg;value", "{r:#x};{v:#x}"),
+    ("", "reg={r:#06x} val={v:#010x}"),
+    ("", "reg={r:04x} val={v:08x}  # a comment"),
+    ("", "    DPU_RDMA {r:#06x} = {v:#010x}"),
+    ("", "reg[{r:#06x}] <- {v:#x}"),
+]
+
+
+def spelt(words, line, heading=""):
+    return "\n".join([heading, *(line.format(i=i, t=t, r=r, v=v) for i, (r, v, t) in enumerate(words.tolist()))])

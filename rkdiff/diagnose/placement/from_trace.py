@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from rkdiff.capture.rknn_attributes import normalisation_of
+from rkdiff.capture.vendor.compile import LAYER_TABLE
+from rkdiff.cost import op_costs
 from rkdiff.diagnose.logs import explain_log
-from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, PlacedTensor, Placement, crossings_of
+from rkdiff.diagnose.placement.from_layer_table import PLUMBING, read_layer_tables, without_borders
+from rkdiff.diagnose.placement.model import NPU, PlacedOp, PlacedTensor, Placement, crossings_of
+from rkdiff.diagnose.placement.reasons import unexplained_fallbacks, with_fallback_reasons
+from rkdiff.hardware.chip import CHIPS
 from rkdiff.trace import Op, Tensor, Trace
 
-RKNN_PLUMBING = ("InputOperator", "OutputOperator")
 _FEATURE_ROLES = ("input", "output", "intermediate")
 _CONSTANT_ROLES = ("weights", "bias", "constant")
-_DIMENSION = re.compile(r"\b(?:height|width|channel)\((\d{1,12})\)")
 
 
 def trace_placement(trace: Trace) -> Placement:
@@ -27,7 +30,7 @@ def trace_placement(trace: Trace) -> Placement:
     }
     tasks = Counter(task.op for task in trace.tasks)
     ops = [_op(op, tasks[index], tensors) for index, op in enumerate(trace.ops)]
-    notes = list(trace.notes)
+    notes = [*trace.notes, *_normalisation_notes(trace)]
     if not ops:
         ops = [
             PlacedOp(f"job {number}", "job", NPU, tasks=len(job.tasks), opaque=True)
@@ -35,8 +38,11 @@ def trace_placement(trace: Trace) -> Placement:
         ]
         notes.append("This source names no ops, only what was given to the NPU.")
     ops = with_fallback_reasons(ops, trace.log, {name: tensor.shape for name, tensor in tensors.items()})
-    if not trace.log and any(op.device == CPU and not op.plumbing for op in ops):
+    if trace.log or LAYER_TABLE in trace.origin.details:
+        notes += unexplained_fallbacks(ops)
+    elif trace.origin.kind == "vendor" and any(op.falls_back for op in ops):
         notes.append("A .rknn does not keep the compiler's reasons for a fallback: inspect the .onnx to get them.")
+    ops, cycles_from = _with_costs(ops, trace)
     return Placement(
         toolchain="RKNN" if trace.origin.kind == "vendor" else trace.origin.kind or "trace",
         ops=tuple(ops),
@@ -44,29 +50,32 @@ def trace_placement(trace: Trace) -> Placement:
         tensors=tuple(tensors.values()),
         versions=_versions(trace),
         memory=_memory(trace),
-        tasks=tasks.total(),
+        tasks=tasks.total() if trace.jobs else None,
         notes=tuple(notes),
         warnings=_compiler_warnings(trace),
+        cycles_from=cycles_from,
     )
 
 
-def with_fallback_reasons(
-    ops: Iterable[PlacedOp], log: Iterable[str], shapes: Mapping[str, tuple[int, ...]]
-) -> list[PlacedOp]:
-    """The compiler's messages name a type and sizes but no op, so they go to the CPU ops that have both."""
-    reasons: dict[str, dict[str, Counter[int]]] = {}
-    for found in (
-        cause.facts for cause in explain_log("\n".join(log)).causes if {"type", "reason"} <= set(cause.facts)
-    ):
-        reasons.setdefault(found["type"], {})[found["reason"]] = Counter(map(int, _DIMENSION.findall(found["reason"])))
+def _with_costs(ops: list[PlacedOp], trace: Trace) -> tuple[list[PlacedOp], str]:
+    """The compiler's own cycles and bytes where the trace has its table; otherwise rkdiff's estimates."""
+    tables = read_layer_tables(without_borders(trace.origin.details.get(LAYER_TABLE, "")))
+    rows = tables[-1].ops if tables else []
+    # The compiler's figures are those of one core.
+    if [row.type for row in rows] == [op.type for op in ops] and all(job.cores == 1 for job in trace.jobs):
+        return [replace(op, cycles=row.cycles, bytes=row.bytes) for op, row in zip(ops, rows, strict=True)], "compiler"
+    if trace.origin.chip not in CHIPS or not (costs := op_costs(trace)):
+        return ops, ""
+    for index, cost in costs.items():
+        ops[index] = replace(ops[index], cycles=cost.cycles, bytes=cost.distinct_bytes_read + cost.bytes_written)
+    return ops, "estimate"
 
-    def explained(op: PlacedOp) -> PlacedOp:
-        if op.device != CPU or op.type not in reasons:
-            return op
-        shape = Counter(shapes.get(op.inputs[0], ()) if op.inputs else ())
-        return replace(op, reason="; or ".join(text for text, sizes in reasons[op.type].items() if sizes <= shape))
 
-    return [explained(op) for op in ops]
+def _normalisation_notes(trace: Trace) -> Iterator[str]:
+    for name, (mean, std, bgr) in normalisation_of(trace.origin).items():
+        means, stds = (", ".join(f"{value:g}" for value in values) for values in (mean, std))
+        order = "; its calibration images were read as BGR" if bgr else ""
+        yield f"The runtime subtracts the mean {means} from {name} and divides by {stds}{order}."
 
 
 def _tensor(tensor: Tensor, size: int | None) -> PlacedTensor:
@@ -83,11 +92,13 @@ def _op(op: Op, tasks: int, tensors: Mapping[str, PlacedTensor]) -> PlacedOp:
     # The compiler leaves the ops that it inserts without a name.
     name = op.name or f"{op.type}:{next(iter(op.outputs), '')}"
     # On some chips the output op has tasks of its own.
-    plumbing = op.type in RKNN_PLUMBING and not tasks
+    plumbing = op.type in PLUMBING and not tasks
     return PlacedOp(name, op.type, op.device, op.inputs, op.outputs, tasks, weights, features, plumbing=plumbing)
 
 
 def _compiler_warnings(trace: Trace) -> tuple[str, ...]:
+    if not trace.log:
+        return ()
     report = explain_log("\n".join(trace.log))
     said = [cause.message for cause in report.causes if cause.kind != "cpu-fallback"]
     return (*said, *report.unexplained)

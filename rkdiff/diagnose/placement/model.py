@@ -34,6 +34,32 @@ class PlacedOp:
     """It only marks an input or output, or picks from a tuple, and is left out of counts and comparisons."""
     part_of: str = ""
     """The kind of op that a converter seems to have lowered to this one."""
+    cycles: int | None = None
+    """NPU clock cycles, for computing or for memory, whichever takes longer. `Placement.cycles_from` says whose."""
+    bytes: int | None = None
+    """Its memory traffic, from the same source."""
+    microseconds: float | None = None
+    """As measured on a board."""
+
+    @property
+    def falls_back(self) -> bool:
+        return self.device == CPU and not self.plumbing
+
+
+@dataclass(frozen=True)
+class LayerAccuracy:
+    """The cosines that Rockchip's `accuracy_analysis` gives for one layer."""
+
+    name: str
+    type: str
+    entire: float
+    """The simulator against the source model, with the errors of earlier layers."""
+    single: float
+    """The same for this layer alone, given exact inputs."""
+    board_entire: float | None = None
+    """The board against the source model."""
+    board_single: float | None = None
+    """The board against the simulator, for this layer alone."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +90,13 @@ class Placement:
     warnings: tuple[str, ...] = ()
     """The compiler's own, apart from its reasons for fallbacks."""
     source: str = ""
+    microseconds: float | None = None
+    """Of one inference on a board."""
+    cycles_from: str = ""
+    """`compiler`, or `estimate` where rkdiff worked the ops' cycles and bytes out from the registers."""
+    refused: tuple[str, ...] = ()
+    """The names of the CPU ops that the chip's runtime lacks, so that it will not load the model."""
+    accuracy: tuple[LayerAccuracy, ...] = ()
 
     def count_on(self, device: str) -> int:
         return sum(op.count for op in self.ops if op.device == device and not op.plumbing)

@@ -11,8 +11,10 @@ from rkdiff.capture import formats, rknn
 from rkdiff.capture.pte import is_pte, read_pte
 from rkdiff.capture.tflite import is_tflite, read_tflite
 from rkdiff.diagnose.placement.ethosu import with_ethosu_streams
+from rkdiff.diagnose.placement.from_accuracy import read_accuracy
+from rkdiff.diagnose.placement.from_delegation_table import delegation_placement
+from rkdiff.diagnose.placement.from_layer_table import TOOLCHAIN, layer_table_placement, without_borders
 from rkdiff.diagnose.placement.from_pte import pte_placement
-from rkdiff.diagnose.placement.from_tables import delegation_placement, layer_table_placement
 from rkdiff.diagnose.placement.from_teflon import teflon_placement
 from rkdiff.diagnose.placement.from_tflite import PLAIN, tflite_placement
 from rkdiff.diagnose.placement.from_trace import trace_placement
@@ -39,7 +41,10 @@ def open_placement(text: str, options: SourceOptions = DEFAULTS, vela: str | Non
 def log_placement(content: bytes) -> Placement | None:
     limits.check(len(content), limits.TEXT_BYTES, "the size in bytes")
     text = "\n".join(" ".join(line.split()) for line in clean_text(content).split("\n"))
-    return delegation_placement(text) or teflon_placement(text) or layer_table_placement(text)
+    placement = delegation_placement(text) or teflon_placement(text) or layer_table_placement(text)
+    if accuracy := read_accuracy(without_borders(text)):
+        return replace(placement or Placement(TOOLCHAIN, (), None), accuracy=accuracy)
+    return placement
 
 
 def _read(text: str, options: SourceOptions, vela: str | None) -> Placement | None:
@@ -65,6 +70,10 @@ def _read(text: str, options: SourceOptions, vela: str | None) -> Placement | No
     try:
         # Read from the content, since a pipe cannot be opened again.
         trace = formats.read_content(content, options.chip)
+    except rknn.OlderFormatError as error:
+        placement = trace_placement(error.trace)
+        ops = tuple(replace(op, tasks=None) for op in placement.ops)
+        return replace(placement, ops=ops)
     except RkdiffError as error:
         if b"\0" in content:
             raise

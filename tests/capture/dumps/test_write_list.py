@@ -7,38 +7,17 @@ from rkdiff.errors import RkdiffError
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import CLOSING_WORDS, words_of
 from rkdiff.sources import SourceOptions, open_source
-from tests.support.dump_forms import saved
+from tests.support.dump_forms import WRITE_SPELLINGS, saved, spelt
 from tests.support.logs import overflow, submit
 
 SHAPE = "c16_h9_w9_oc16_k3"
-SPELLINGS = [
-    ("", "  [{i:3}] tgt={t:#06x} reg={r:#06x} val={v:#010x}"),
-    ("", "[   12.345678] rknpu cap: [{i:3}] tgt={t:04x} reg={r:04x} val={v:08x}"),
-    ("", "TARGET: {t:04X}, REGISTER: {r:04X}, VALUE: {v:X}"),
-    ("", "op = {t:#x} | value = {v:#x} | offset = {r:#x}"),
-    ("", "tgt={t:x} reg={r:x} val={v:x}"),
-    ("", "target {t:#06x} addr {r:#06x} data {v}"),
-    ("[", '{{"tgt": {t}, "reg": {r}, "val": {v}}},'),
-    ("[", '{{"target": "{t:#x}", "reg": "{r:#x}", "value": "{v:#x}"}},'),
-    ("tgt,reg,val", "{t:04x},{r:04x},{v:08x}"),
-    ("| # | Target | Offset | Value |\n|---|---|---|---|", "| {i} | {t:#06x} | {r:#06x} | {v:#x} |"),
-    ("reg;value", "{r:#x};{v:#x}"),
-    ("", "reg={r:#06x} val={v:#010x}"),
-    ("", "reg={r:04x} val={v:08x}  # a comment"),
-    ("", "    DPU_RDMA {r:#06x} = {v:#010x}"),
-    ("", "reg[{r:#06x}] <- {v:#x}"),
-]
 
 
 def commands(shape=SHAPE, **options):
     return open_source(shape, SourceOptions(**options)).tasks[0].commands
 
 
-def spelt(words, line, heading=""):
-    return "\n".join([heading, *(line.format(i=i, t=t, r=r, v=v) for i, (r, v, t) in enumerate(words.tolist()))])
-
-
-@pytest.mark.parametrize(("heading", "line"), SPELLINGS)
+@pytest.mark.parametrize(("heading", "line"), WRITE_SPELLINGS)
 def test_every_spelling_gives_the_one_task(heading, line, tmp_path):
     trace = open_source(str(saved(tmp_path, spelt(words_of(commands()), line, heading))))
     assert [task.commands for task in trace.tasks] == [commands()]
@@ -47,12 +26,12 @@ def test_every_spelling_gives_the_one_task(heading, line, tmp_path):
 
 def test_a_dump_for_the_rk3576_is_one_task(vendor, rkdiff, tmp_path):
     words = commands(chip="rk3576")
-    path = saved(tmp_path, spelt(words_of(words), SPELLINGS[1][1]))
+    path = saved(tmp_path, spelt(words_of(words), WRITE_SPELLINGS[1][1]))
     assert [len(task.commands) for task in open_source(str(path), SourceOptions(chip="rk3576")).tasks] == [len(words)]
     assert rkdiff("decode", path, "--chip", "rk3576").status == 0
 
 
-@pytest.mark.parametrize("line", [SPELLINGS[1][1], SPELLINGS[4][1]])
+@pytest.mark.parametrize("line", [WRITE_SPELLINGS[1][1], WRITE_SPELLINGS[4][1]])
 def test_tasks_without_closing_words_stay_apart(line):
     words = words_of(commands())[:-CLOSING_WORDS]
     trace = dumps.read((spelt(words, line, "==== run ====") + "\n").encode() * 3)

@@ -1,20 +1,16 @@
-"""The placement in two printed tables: ExecuTorch's delegation table and the Rockchip toolkit's layer table."""
+"""The placement in ExecuTorch's printed delegation table."""
 
 from __future__ import annotations
 
 import re
 
 from rkdiff.diagnose.placement import from_pte
-from rkdiff.diagnose.placement.from_trace import RKNN_PLUMBING, with_fallback_reasons
-from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, Placement, crossings_of
+from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, Placement
 from rkdiff.errors import RkdiffError
 
 _BORDERS = re.compile(r"[│┃|,;\"]")
 _DELEGATION_HEADER = re.compile(r"occurrences_in_delegated_graphs\W{1,8}occurrences_in_non_delegated_graphs")
 _DELEGATION_ROW = re.compile(r"(?:\d{1,9} )?([A-Za-z_][\w.:]{0,200}) (\d{1,9}) (\d{1,9})")
-_LAYER_ROW = re.compile(
-    r"(?:^|\] )(\d{1,9}) (\w{1,64}) [A-Z]\w{2,12} (NPU|CPU|GPU) (?:\\|\(([\d,]{0,200})\)\S*) (.*)", re.MULTILINE
-)
 
 
 def delegation_placement(text: str) -> Placement | None:
@@ -45,21 +41,3 @@ def delegation_placement(text: str) -> Placement | None:
     note += f" Delegated subgraphs: {subgraphs[1]}." if subgraphs else ""
     one_device = len({op.device for op in ops if not op.plumbing}) <= 1
     return Placement(from_pte.TOOLCHAIN, tuple(ops), 0 if one_device else None, notes=(note,))
-
-
-def layer_table_placement(text: str) -> Placement | None:
-    """The last table in the log of a verbose build, or of a run with RKNN_LOG_LEVEL=4."""
-    _, found, table = text.rpartition("Network Layer Information Table")
-    ops, shapes = [], {}
-    for number, kind, target, shape, rest in _LAYER_ROW.findall(table) if found else ():
-        name = re.search(r"(?:^| )([A-Za-z]\w{0,63}:.*)", rest)
-        operand = f"input of op {number}"
-        shapes[operand] = tuple(int(size) for size in shape.split(",") if size)
-        device = NPU if target == "NPU" else CPU
-        plumbing = kind in RKNN_PLUMBING and device == CPU
-        ops.append(PlacedOp(name[1] if name else f"op {number}", kind, device, (operand,), plumbing=plumbing))
-    if not ops:
-        return None
-    toolkit = re.search(r"rknn-toolkit2 version: (\d[\w.]{0,20})", text)
-    ops = with_fallback_reasons(ops, text.split("\n"), shapes)
-    return Placement("RKNN", tuple(ops), crossings_of(ops), versions={"toolkit": toolkit[1]} if toolkit else {})
