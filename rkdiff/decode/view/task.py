@@ -106,7 +106,8 @@ class TaskView(FieldReader[N, B]):
         """Whether the DPU's stage BS, BN or EW waits for an operand from DPU_RDMA."""
         config = f"DPU_{stage}_CFG.{stage}"
         if stage == "EW":
-            reads = self.off(f"{config}_OP_BYPASS") & self.on(f"{config}_OP_SRC")
+            by_pixel = self.holds(f"{config}_DATA_MODE", "PER_CHANNEL_AND_PIXEL")
+            reads = self.off(f"{config}_OP_BYPASS") & (self.on(f"{config}_OP_SRC") | by_pixel)
         else:
             adds = self.off(f"{config}_ALU_BYPASS") & self.on(f"{config}_ALU_SRC")
             reads = adds | (self.off(f"{config}_MUL_BYPASS") & self.on(f"DPU_{stage}_MUL_CFG.{stage}_MUL_SRC"))
@@ -122,6 +123,12 @@ class TaskView(FieldReader[N, B]):
     @cached_property
     def input_planes(self) -> N:
         return self.planes(self["CNA_DATA_SIZE1.DATAIN_CHANNEL"], self.bits(_IN_TYPE))
+
+    @cached_property
+    def real_input_channels(self) -> N:
+        """The input channels that hold data. The vendor's compiler states their number modulo an entry's bytes."""
+        stored = self["CNA_DATA_SIZE1.DATAIN_CHANNEL"]
+        return self.most(stored - (stored - self["CNA_DATA_SIZE1.DATAIN_CHANNEL_REAL"]) % self.chip.entry_bytes, 1)
 
     @cached_property
     def line_rows(self) -> N:

@@ -171,8 +171,7 @@ class _Stages:
 
     def _second_operand(self) -> Values:
         task, shape = self._task, self._values.source.shape
-        by_pixel = task.holds("DPU_EW_CFG.EW_DATA_MODE", "PER_CHANNEL_AND_PIXEL")
-        if task["DPU_EW_CFG.EW_OP_SRC"] or by_pixel:
+        if task.stage_reads_memory("EW"):
             types = {"BITS_8": INT8, "BITS_16": self._narrow, "BITS_32": self._wide}
             stored = rdma.operand(task, self._memory, "DPU_EW_CFG.EW_OP_SRC", types[task.choice(_OPERAND_SIZE, *types)])
             stored = stored if stored.ndim == 1 else _as_cube(task, stored, shape[:2])

@@ -77,9 +77,11 @@ def _rearranged(task: RunningTask, planes: Atoms) -> Atoms:
     if not reordered and group < task.produced_group:
         planes = planes[np.arange(len(planes)) % task.produced_group < group]
     count, rows, columns = planes.shape
-    if not reordered and (rows * columns == height * width or (count == 1 and rows * columns % width == 0)):
-        # The height only says when to turn to the next plane, so the rows of a single plane follow on regardless.
-        return planes.reshape(count, -1, width)
+    if not reordered and rows * columns == height * width:
+        return planes.reshape(count, height, width)
+    if not reordered and count == 1 and not task["DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0"]:
+        # The sizes only say when to jump to the next row or plane, and a single plane without gaps has no jumps.
+        return planes
     if planes.size % (height * width * group) or (not reordered and count % group):
         reason = f"the writer expects planes of {height}x{width} atoms and is sent {count} of {rows}x{columns}"
         raise ExecutionError(reason, field=_HEIGHT if width == columns else _WIDTH)
