@@ -23,6 +23,8 @@ class Chip:
     cores: int = 1
     dies: tuple[str, ...] = ()
     """Other names that device trees give to chips with this NPU."""
+    runtime_cpu_ops: frozenset[str] | None = None
+    """The only ops that its small runtime can run on the CPU. None where it has the full runtime."""
     stock_clock_hz: int = 0
     """The clock that mainline Linux gives the NPU."""
 
@@ -148,6 +150,11 @@ def _decoded_only(name: str, schema_file: str, cores: int = 1) -> Chip:
     return replace(RK3588, name=name, schema_file=schema_file, modelled=False, cores=cores, dies=())
 
 
+# From section 4.1 of Rockchip's list of supported operators for toolkit 2.3.2, with the compiler's spellings.
+_SMALL_RUNTIME_OPS = frozenset({
+    "Concat", "DataConvert", "exDataConvert", "Div", "exLayerNorm", "Exp", "Gather", "ReduceL2", "ReduceMax", "Reshape",
+    "ScatterND", "Softmax", "exSoftmax13",
+})  # fmt: skip
 CHIPS = {
     chip.name: chip
     for chip in (
@@ -156,6 +163,11 @@ CHIPS = {
         _decoded_only("rk3566", "rk3568.xml"),
         _decoded_only("rk3568", "rk3568.xml"),
         _decoded_only("rk3576", "rk3576.xml", cores=2),
+        *(
+            replace(_decoded_only(name, "rv11.xml"), runtime_cpu_ops=_SMALL_RUNTIME_OPS)
+            for name in ("rv1103", "rv1106", "rv1103b", "rv1106b")
+        ),
+        _decoded_only("rv1126b", "rv11.xml"),
         Chip("ethos-u55", "ethosu", "ethosu.xml"),
         Chip("ethos-u65", "ethosu", "ethosu.xml"),
         Chip("ethos-u85", "ethosu", "ethosu.xml"),
