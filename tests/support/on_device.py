@@ -17,3 +17,10 @@ def agrees(device, source=SMALL, cores=1):
     inputs = [operands.seeded_input(Shape.parse(trace.origin.shape))]
     (there,), (here,) = (run_trace(trace, where, inputs).values() for where in (device, None))
     return np.array_equal(there.values, here.values)
+
+
+def network_agrees(device, path, cores=1):
+    trace, random = open_source(path, SourceOptions(cores=cores)), np.random.default_rng(0)
+    inputs = [random.normal(size=tensor.shape).astype(np.float32) for tensor in trace.tensors_of("input")]
+    there, here = (run_trace(trace, where, inputs) for where in (device, None))
+    return all(np.array_equal(there[name].values, output.values) for name, output in here.items())

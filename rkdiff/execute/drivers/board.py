@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import heapq
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from rkdiff.errors import RkdiffError
@@ -153,13 +155,20 @@ class Board:
 
 
 def _within(cores: Chains, most: int) -> Iterator[Chains]:
-    """The job in parts of at most that many tasks a core. No core begins an op before all have had the one before."""
+    """The job in parts of at most that many tasks a core.
+
+    Parts end between ops where they can, because the tasks of an op rely on each other's registers and weights.
+    """
     part: list[list[Descriptor]] = [[] for _ in cores]
-    for core, task in _in_sequence(cores):
-        if len(part[core]) == most:
-            yield part
-            part = [[] for _ in cores]
-        part[core].append(task)
+    for _, turns in groupby(_in_sequence(cores), key=lambda turn: turn[1].op):
+        of_op = list(turns)
+        counts = Counter(core for core, _ in of_op)
+        fits = all(len(part[core]) + count <= most for core, count in counts.items())
+        for index, (core, task) in enumerate(of_op):
+            if any(part) and (len(part[core]) == most or not (index or fits)):
+                yield part
+                part = [[] for _ in cores]
+            part[core].append(task)
     yield part
 
 

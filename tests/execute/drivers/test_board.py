@@ -4,8 +4,6 @@ import errno
 import fcntl
 import os
 import signal
-import subprocess
-import sys
 import time
 
 import pytest
@@ -16,31 +14,13 @@ from rkdiff.kernel import drm, rknpu, rocket
 from rkdiff.kernel.ioctl import parse
 from rkdiff.kernel.rknpu import Call
 from rkdiff.virtual.device import VirtualNpu
-from tests.support.virtual_npu import ROOT, messages, python_on
-
-PRELUDE = """
-from contextlib import closing
-from rkdiff.errors import RkdiffError
-from rkdiff.execute.device import Descriptor
-from rkdiff.execute.drivers import open_board
-from tests.support.on_device import CHAINED, agrees
-def outcome(work, *arguments):
-    try:
-        print(work(*arguments))
-    except RkdiffError as error:
-        print(type(error).__name__, error)
-with closing(open_board(timeout=2)) as device:
-"""
-DRIVERS = ["rknpu", "rknpu-misc", "rocket"]
+from tests.support.back_ends import DRIVERS, start, with_board
+from tests.support.virtual_npu import messages, python_on
 
 
 @pytest.fixture(autouse=True)
 def compiler(program):
     program("cc")
-
-
-def with_board(npu, *lines):
-    return python_on(npu, PRELUDE + "".join(f"    {line}\n" for line in lines)).splitlines()
 
 
 def calls_by_name(npu, driver):
@@ -161,12 +141,6 @@ def test_rknpu_gets_only_sets_of_cores_that_it_can_start():
             "device.submit([[], ops(3, 4)])",
         )
     assert jobs == [[(0, 1), (0, 1), (0, 2), (1, 1), (2, 1), (2, 2)], [(0, 2)], [(2, 2)], [(1, 3), (1, 4)]]
-
-
-def start(npu, code):
-    environment = {**os.environ, **npu.environment()}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([sys.executable, "-c", PRELUDE + code], env=environment, cwd=ROOT, text=True, **pipes)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

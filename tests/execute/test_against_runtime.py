@@ -1,0 +1,43 @@
+"""The load step against the vendor's runtime on the virtual NPU. RKDIFF_RUNTIME is the path of librknnrt.so."""
+
+import os
+
+import pytest
+
+from rkdiff.capture.rknn import read_rknn
+from rkdiff.execute.loader import submitted_trace
+from rkdiff.trace.storage import parse_trace
+
+pytest.importorskip("onnx")
+
+from tests.support import runtime_cases
+from tests.support.vendor_runtime import differences, runtime_jobs
+
+pytestmark = pytest.mark.opt_in
+
+
+@pytest.fixture
+def library(vendor):
+    return os.environ.get("RKDIFF_RUNTIME") or pytest.skip("RKDIFF_RUNTIME is not set")
+
+
+@pytest.mark.parametrize("cores", [1, 2, 3])
+@pytest.mark.parametrize("name", [*map(str, runtime_cases.shapes(200, seed=13)), *runtime_cases.NETWORKS])
+def test_the_same_words_go_in_the_same_jobs(library, name, cores):
+    model = runtime_cases.built(name)
+    assert differences(model, cores, runtime_jobs(library, model, cores)) == []
+
+
+@pytest.mark.parametrize("cores", [1, 3])
+@pytest.mark.parametrize("name", ["c3_h9_w9_oc8_k3", "c3_h9_w9_oc8_k3_int8", *runtime_cases.NETWORKS])
+def test_a_live_capture_has_every_tensor_and_is_identical_to_its_file(library, rkdiff, tmp_path, name, cores):
+    model, capture = tmp_path / "model.rknn", tmp_path / "capture.rktrace"
+    model.write_bytes(runtime_cases.built(name))
+    options = "--live", "--virtual", "rknpu", "--runtime", library, "--hook", "rknn_outputs_get", "--cores", cores
+    assert rkdiff("capture", model, *options, "-o", capture).status == 0
+    compiled = read_rknn(model.read_bytes())
+    used = {name for task in submitted_trace(compiled, cores).tasks for _, name in task.relocations}
+    wanted = {tensor.name for tensor in compiled.tensors if tensor.buffer in used or tensor.role in ("input", "output")}
+    assert wanted <= {tensor.name for tensor in parse_trace(capture.read_bytes()).tensors}
+    compared = rkdiff("diff", model, capture, "--cores", cores)
+    assert (compared.status, "Identical" in compared.out) == (0, True), compared.out + compared.err
