@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rkdiff.execute.software import native
 from rkdiff.execute.software.lookup import LookupTable
 from rkdiff.util.halves import narrow, widen
 
@@ -71,14 +72,16 @@ class Calculation:
     def result(self, dtype: np.dtype[Any] | None = None) -> Values:
         """A new array, of the working type unless another is named. Values round to the nearest; integers saturate."""
         dtype = self.working_type if dtype is None else dtype
-        values = as_floats(self.source, self.working_type)
+        loops = native.loops()
+        if loops and (result := loops.calculate(self.source, self.steps, self.working_type, dtype)) is not None:
+            return result
+        values = _as_floats(self.source, self.working_type)
         for step in self.steps:
             values = _applied(step, values)
         return _stored_as(values, dtype)
 
 
-def as_floats(values: Values, dtype: np.dtype[Any]) -> Values:
-    """A new array."""
+def _as_floats(values: Values, dtype: np.dtype[Any]) -> Values:
     if values.dtype == np.float16 and dtype == np.float32:
         return widen(values)
     return values.astype(dtype, order="C")

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.execute.software.arithmetic import as_floats
+from rkdiff.execute.software import native
+from rkdiff.execute.software.arithmetic import Calculation
 from rkdiff.execute.software.memory import check_size, with_channels
 
 Array = NDArray[Any]
@@ -17,6 +18,7 @@ _EXACT_IN_FLOAT32 = 2**24
 _PATCH_ELEMENTS = 1 << 18  # Of one band of windows, so that it is still in the cache when it is multiplied.
 _SHORTEST_BAND = 256
 _SHORTEST_RUN = 64
+_RUNS_IN_INT32 = 2**31 // _EXACT_IN_FLOAT32 - 1
 
 
 class Window(NamedTuple):
@@ -42,10 +44,13 @@ def direct(padded: Array, weights: Array, offsets: Array | None, rows: Window, c
     run = _exact_run(padded, offsets, depth)
     kind = _FLOAT32 if run >= min(depth, _SHORTEST_RUN) else _FLOAT64
     run = run if kind == _FLOAT32 else depth
-    matrix = as_floats(weights, kind).reshape(len(weights), depth).T
+    loops = native.loops()
+    if loops and kind == _FLOAT32 and depth // run < _RUNS_IN_INT32:
+        return loops.direct(_floats(padded, kind), weights, offsets, rows, columns, outputs, run if run < depth else 0)
+    matrix = _floats(weights, kind).reshape(len(weights), depth).T
     if offsets is not None:
         matrix += offsets
-    patches = _patches(as_floats(padded, kind), rows, columns)
+    patches = _patches(_floats(padded, kind), rows, columns)
     sums = np.empty((rows.outputs, columns.outputs, len(weights)), _FLOAT64 if run < depth else kind)
     band = -(-max(_PATCH_ELEMENTS // depth, _SHORTEST_BAND) // columns.outputs)
     check_size(patches[:band].nbytes, "CNA_DATA_SIZE3.DATAOUT_ATOMICS")
@@ -61,15 +66,23 @@ def depthwise(padded: Array, weights: Array, offsets: Array | None, rows: Window
     """Sums by row, column and channel. `offsets` has a number for each channel, which is added to its weights."""
     taps = rows.taps * columns.taps
     kind = _FLOAT32 if _exact_run(padded, offsets, taps) == taps else _FLOAT64
-    patches, weights = _patches(as_floats(padded, kind), rows, columns), as_floats(weights, kind)
+    padded, weights = _floats(padded, kind), _floats(weights, kind)
     if offsets is not None:
         weights += offsets
+    loops = native.loops()
+    if loops and kind == _FLOAT32:
+        return loops.depthwise(padded, weights, rows, columns)
+    patches = _patches(padded, rows, columns)
     if columns.stride != 1:
         return np.einsum("yxijc,ijc->yxc", patches, weights)  # type: ignore[no-any-return]
     # With a whole row as the inner loop, numpy spends its time multiplying.
     lines = patches.transpose(0, 2, 3, 1, 4).reshape(rows.outputs, rows.taps, columns.taps, -1)
     sums: Array = np.einsum("yijn,ijn->yn", lines, np.tile(weights, columns.outputs))
     return sums.reshape(rows.outputs, columns.outputs, -1)
+
+
+def _floats(values: Array, kind: np.dtype[Any]) -> Array:
+    return Calculation(values, integer=kind == _FLOAT64).result()
 
 
 def _exact_run(pixels: Array, offsets: Array | None, depth: int) -> int:

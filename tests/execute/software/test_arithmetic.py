@@ -11,6 +11,8 @@ from tests.support import npu_bench
 from tests.support.executing import proven_error
 from tests.support.npu_bench import CONVOLUTION, COPY, FLOAT32, INT8, INT32, WITH_OPERANDS, Bench, convolution, copy
 
+pytestmark = pytest.mark.usefixtures("either_loops")
+
 
 def one_pixel(source, weights, result, precision=npu_bench.FLOAT16, **changes):
     bench = Bench()
