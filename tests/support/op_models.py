@@ -138,3 +138,77 @@ OPS = {
     "softmax of classes": node("Softmax", (1, 100), axis=1),
     "sine between convs": after_conv(lambda graph, x: graph.conv(graph.node("Sin", x), 24, 8)),
 }
+
+
+def layer_norm(*shape, axes=(-1,), epsilon=1e-5):
+    def make(graph, x):
+        centred = graph.node("Sub", x, graph.node("ReduceMean", x, axes=axes))
+        variance = graph.node("ReduceMean", graph.node("Pow", centred, graph.constant(2)), axes=axes)
+        normal = graph.node("Div", centred, graph.node("Sqrt", graph.node("Add", variance, graph.constant(epsilon))))
+        gain, bias = (graph.constant(graph.random.uniform(0.5, 2, shape[axes[0] :])) for _ in range(2))
+        return graph.node("Add", graph.node("Mul", normal, gain), bias)
+
+    return model(make, shape)
+
+
+def instance_norm(*shape):
+    def make(graph, x):
+        gain, bias = (graph.constant(graph.random.uniform(0.5, 2, shape[1])) for _ in range(2))
+        return graph.node("InstanceNormalization", x, gain, bias)
+
+    return model(make, shape)
+
+
+def attention(tokens, heads, depth):
+    def make(graph, x):
+        def head(*order):
+            projected = graph.node("MatMul", x, graph.constant(graph.weights(heads * depth, heads * depth)))
+            return graph.node("Transpose", graph.reshape(projected, 1, tokens, heads, depth), perm=order)
+
+        scores = graph.node("MatMul", head(0, 2, 1, 3), head(0, 2, 3, 1))
+        odds = graph.node("Softmax", graph.node("Mul", scores, graph.constant(depth**-0.5)), axis=3)
+        mixed = graph.node("Transpose", graph.node("MatMul", odds, head(0, 2, 1, 3)), perm=[0, 2, 1, 3])
+        return graph.reshape(mixed, 1, tokens, heads * depth)
+
+    return model(make, (1, tokens, heads * depth))
+
+
+def recurrent(kind, steps, size, hidden, batch=1, **attributes):
+    def make(graph, x):
+        rows = (4 if kind == "LSTM" else 3) * hidden
+        ways = 2 if attributes.get("direction") == "bidirectional" else 1
+        weights = (graph.weights(ways * rows, width).reshape(ways, rows, width) for width in (size, hidden))
+        operands = *weights, graph.random.normal(0, 0.1, (ways, 2 * rows))
+        return graph.node(kind, x, *map(graph.constant, operands), hidden_size=hidden, **attributes)
+
+    return model(make, (steps, batch, size))
+
+
+def of_positive(kind):
+    return model(lambda graph, x: graph.node(kind, graph.node("Add", x, graph.constant(2))))
+
+
+SEQUENCE_OPS = {
+    "layer norm": layer_norm(1, 12, 64),
+    "layer norm of odd size": layer_norm(2, 7, 50),
+    "layer norm of a map": layer_norm(*MAP, axes=(-3, -2, -1)),
+    "instance norm": instance_norm(*MAP),
+    "instance norm of rows": instance_norm(2, 5, 300),
+    "attention": attention(16, 2, 32),
+    "attention of odd size": attention(13, 3, 20),
+    "lstm": recurrent("LSTM", 5, 24, 16),
+    "lstm both ways": recurrent("LSTM", 4, 20, 12, batch=2, direction="bidirectional"),
+    "gru": recurrent("GRU", 5, 24, 16, linear_before_reset=1),
+    "gru that resets first": recurrent("GRU", 4, 16, 32, batch=4),
+    "sqrt": of_positive("Sqrt"),
+    "mul by a row": node("Mul", MAP, (1, 1, 1, 12)),
+    "mul by a column": node("Mul", MAP, (1, 24, 10, 1)),
+    "add a row and a column": node("Add", (1, 24, 10, 1), (1, 24, 1, 12)),
+    "add one value": node("Add", MAP, (1, 1, 1, 1)),
+    "sub of a pixel map": node("Sub", (2, 20, 5, 7), (2, 1, 5, 7)),
+    "mul of tokens": node("Mul", (1, 12, 40), (1, 12, 1)),
+    "div by a pixel map": model(lambda g, x, y: g.node("Div", x, g.node("Add", y, g.constant(2))), MAP, (1, 1, 10, 12)),
+    "conv with weights as input": node("Conv", (1, 16, 8, 8), (8, 16, 3, 3)),
+    "average pool of a row": node("AveragePool", (1, 8, 40), kernel_shape=[2], strides=[2]),
+    "clip from below": model(lambda graph, x: graph.node("Clip", x, graph.constant(0.25))),
+}
