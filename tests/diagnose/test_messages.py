@@ -23,8 +23,13 @@ def test_each_answer_explains_its_example(answer):
     assert (report.unexplained, "{" in " ".join((cause.message, *cause.advice))) == ((), False)
 
 
-def test_a_confirmed_remedy_names_its_source():
-    assert all(answer.source and answer.remedy for answer in ANSWERS if answer.confirmed)
+def test_every_answer_names_its_source():
+    assert [answer.kind for answer in ANSWERS if not answer.source or (answer.confirmed and not answer.remedy)] == []
+
+
+def test_a_failed_step_does_not_hide_an_unknown_error():
+    report = explain_log("E RKNN: frob fail! ret = -7\nrknn_init fail! ret=-1\nSegmentation fault")
+    assert (report.unexplained, report.consequences) == (("frob fail! ret = -7",), (2,))
 
 
 @pytest.mark.parametrize("name", REPORTS)

@@ -77,8 +77,9 @@ def _matches_of(rule: MessageRule, text: str, explained: set[int]) -> dict[tuple
     seen: dict[tuple[tuple[str, str], ...], list[int]] = {}
     own: set[int] = set()
     for number, match in _numbered(re.compile(rule.pattern), text):
-        if number not in explained:
-            own.update(range(number, number + match[0].count("\n") + 1))
+        last = number + match[0].count("\n")
+        if number not in explained and last not in explained:
+            own.update(range(number, last + 1))
             seen.setdefault(tuple(match.groupdict().items()), []).append(number)
     explained |= own
     return seen

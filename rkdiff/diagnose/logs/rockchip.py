@@ -8,7 +8,7 @@ from rkdiff.diagnose.logs.rules import NUMBER, VERSION, LogContext, MessageRule
 from rkdiff.diagnose.versions import REPLACE_RUNTIME, runtime_misfit
 
 VERSIONS = {
-    "runtime": rf"(?:librknnm?rt|sdk) version: ({VERSION})",
+    "runtime": rf"(?:(?:librknnm?rt|sdk) version|DRV: rknnrt): ({VERSION})",
     "driver": rf"(?:(?:RKNN Driver Information[:,]|driver) version:|RKNPU driver: v|Initialized rknpu) ?({VERSION})",
     "model format": r"RKNN Model Information[:,] version: (\d{1,4})",
     "model toolkit": rf"RKNN Model Information.{{1,40}}toolkit version: ({VERSION})",
@@ -47,10 +47,21 @@ def _invalid_format(groups: dict[str, str], context: LogContext) -> LogCause:
     model_format, runtime = int(groups["format"]), context.versions.get("runtime", "")
     misfit = runtime_misfit(runtime, model_format, "")
     facts = {"format": model_format, "runtime": runtime or None}
+    sources = "airockchip/rknn-toolkit2#281", "ultralytics/ultralytics#18928"
     if misfit and runtime:
-        return LogCause("model-format", "error", misfit.problem, (misfit.fix, _WHICH_COPY), facts=facts)
+        return LogCause(
+            "model-format",
+            "error",
+            misfit.problem,
+            (misfit.fix, _WHICH_COPY),
+            facts=facts,
+            confirmed=True,
+            sources=sources,
+        )
     message = f"{f'Runtime {runtime}' if runtime else 'The runtime'} does not know model format {model_format}."
-    return LogCause("model-format", "error", message, (REPLACE_RUNTIME, _WHICH_COPY), facts=facts)
+    return LogCause(
+        "model-format", "error", message, (REPLACE_RUNTIME, _WHICH_COPY), facts=facts, confirmed=True, sources=sources
+    )
 
 
 def _input_size(groups: dict[str, str], _: LogContext) -> LogCause:

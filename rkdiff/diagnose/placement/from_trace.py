@@ -54,6 +54,7 @@ def trace_placement(trace: Trace) -> Placement:
         notes=tuple(notes),
         warnings=_compiler_warnings(trace),
         cycles_from=cycles_from,
+        refused=_refused(ops, trace),
     )
 
 
@@ -69,6 +70,11 @@ def _with_costs(ops: list[PlacedOp], trace: Trace) -> tuple[list[PlacedOp], str]
     for index, cost in costs.items():
         ops[index] = replace(ops[index], cycles=cost.cycles, bytes=cost.distinct_bytes_read + cost.bytes_written)
     return ops, "estimate"
+
+
+def _refused(ops: list[PlacedOp], trace: Trace) -> tuple[str, ...]:
+    offered = CHIPS[trace.origin.chip].runtime_cpu_ops if trace.origin.chip in CHIPS else None
+    return () if offered is None else tuple(op.name for op in ops if op.falls_back and op.type not in offered)
 
 
 def _normalisation_notes(trace: Trace) -> Iterator[str]:
