@@ -30,6 +30,13 @@ class Origin:
     details: dict[str, str] = field(default_factory=dict)
 
 
+class Relocation(NamedTuple):
+    """The command at byte `position` of a task, or the 32-bit value there in a buffer, is an offset into `buffer`."""
+
+    position: int
+    buffer: str
+
+
 @dataclass(frozen=True)
 class Buffer:
     """Memory that addresses point into."""
@@ -48,6 +55,8 @@ class Buffer:
     arena: str = ""
     """Buffers of one arena lie in one allocation, each at its `arena_offset`, and may overlap."""
     arena_offset: int = 0
+    relocations: tuple[Relocation, ...] = ()
+    """The values in `data` that are offsets into other buffers, to which loading adds those buffers' addresses."""
 
 
 @dataclass(frozen=True)
@@ -85,13 +94,6 @@ class Op:
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
     attributes: dict[str, str] = field(default_factory=dict)
-
-
-class Relocation(NamedTuple):
-    """The command at byte `position` of a task holds an offset into `buffer`."""
-
-    position: int
-    buffer: str
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,11 @@ def _faults(trace: Trace) -> Iterator[str]:
         "two buffers have one name": len(names) < len(trace.buffers),
         "two tensors have one name": len({tensor.name for tensor in trace.tensors}) < len(trace.tensors),
         "a patch lies in no buffer": any(patch.buffer not in names or not _is_u32(patch.offset) for patch in patches),
+        "an address lies outside its buffer's data, or points into no buffer": any(
+            not 0 <= position <= len(buffer.data or b"") - 4 or target not in names
+            for buffer in trace.buffers
+            for position, target in buffer.relocations
+        ),
         "a tensor lies in no buffer": any(t.buffer not in names for t in trace.tensors if t.buffer),
         "a job has a wrong number of cores": any(not 1 <= job.cores <= MAX_CORES for job in trace.jobs),
         "a job has flags out of range": not all(_is_u32(job.flags) for job in trace.jobs),
