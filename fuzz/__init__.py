@@ -1,3 +1,3 @@
 """Fuzzing harnesses. Each module has `seeds()`, `mutate(content, random)` and `check(content, bench)`."""
 
-HARNESSES = ("rknn", "traces", "dumps", "logs", "schema", "shapes", "chips", "npu")
+HARNESSES = ("rknn", "traces", "dumps", "logs", "messages", "schema", "shapes", "chips", "npu")
