@@ -1,19 +1,21 @@
 """`rkdiff capture`."""
 
-from __future__ import annotations
-
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rkdiff.cli import options
+from rkdiff.cli.model_options import with_model_options
 from rkdiff.errors import RkdiffError
 from rkdiff.program.destination import Destination
 from rkdiff.report.captures import capture_summary, print_capture
 from rkdiff.report.console import print_json, tell
 from rkdiff.trace import Trace
+
+if TYPE_CHECKING:
+    from rkdiff.capture.vendor.model_options import ModelOptions
 
 _INTERRUPTED_STATUS = 130
 _NO_SUBMIT_HELP = "Without a board it needs --virtual with its driver, and it must call the C library's ioctl."
@@ -25,11 +27,16 @@ class DriverName(str, Enum):
     RKNPU_MISC = "rknpu-misc"
 
 
+StrictSync = Annotated[
+    bool, typer.Option("--strict-sync", help="The virtual NPU gives stale bytes where a cache sync is missing.")
+]
 SETTINGS = {"cls": options.WithProgram}
 
 
+@with_model_options()
 def command(
     context: typer.Context,
+    model_options: "ModelOptions",
     output: Annotated[Path, typer.Option("--output", "-o", metavar="TRACE", help="The trace file to write.")],
     model: Annotated[
         list[str] | None,
@@ -48,15 +55,9 @@ def command(
     keep_going: Annotated[
         bool, typer.Option("--keep-going", help="Hide from the program that the virtual NPU could not finish a job.")
     ] = False,
+    strict_sync: StrictSync = False,
     live: Annotated[bool, typer.Option("--live", help="Run the model through the runtime, or fail.")] = False,
     runtime: Annotated[Path | None, typer.Option(metavar="PATH", help="The librknnrt.so to run it with.")] = None,
-    inputs: Annotated[
-        list[str] | None, typer.Option("--input", metavar="[NAME=]FILE", help="For the runtime: .npy, .npz or image.")
-    ] = None,
-    int8: Annotated[bool, typer.Option("--int8", help="Quantise; on noise, without --calibration.")] = False,
-    calibration: Annotated[
-        list[Path] | None, typer.Option(metavar="PATH", help="Samples to quantise with: a file, folder or list.")
-    ] = None,
     vendor: Annotated[str | None, typer.Option(metavar="VERSION", help="The toolkit to compile with.")] = None,
     chip: options.Chip = None,
     cores: options.Cores = None,
@@ -76,25 +77,29 @@ def command(
     program: list[str] = context.obj
     if len(model or ()) + bool(program) != 1:
         raise RkdiffError("give either one MODEL, or -- and then a program with its arguments")
+    if strict_sync and not virtual:
+        raise RkdiffError("--strict-sync is for the virtual NPU; add --virtual DRIVER")
     destination = Destination(output, model or program)
     driver = virtual.value if virtual else None
     if model:
-        from rkdiff.program.model import ModelRun, capture_model
-        from rkdiff.program.subject import Subject
+        from rkdiff.cli.capture_subject import Subject
+        from rkdiff.program.model import ModelRun
 
-        subject = Subject(model[0], seed, chip, vendor, int8, calibration or ())
-        run = ModelRun(runtime, live, driver, cores, inputs or (), timeout, hooks or ())
-        trace = capture_model(subject, run, tell, destination.checkpoint)
+        run = ModelRun(runtime, driver, strict_sync, cores, model_options, seed, timeout, hooks or ())
+        trace = Subject(model[0], seed, chip, vendor, model_options).capture(run, live, tell, destination.checkpoint)
     else:
-        given = {"--live": live, "--runtime": runtime, "--input": inputs, "--int8": int8, "--calibration": calibration,
-                 "--vendor": vendor, "--cores": cores, "--seed": seed, "--chip": chip}  # fmt: skip
+        given = {"--live": live, "--runtime": runtime, "--input": model_options.inputs, "--int8": model_options.int8,
+                 "--calibration": model_options.calibration, "--shape": model_options.shapes,
+                 "--outputs": model_options.outputs, "--config or --option": model_options.config,
+                 "--compiler-log": model_options.log_file, "--vendor": vendor, "--cores": cores, "--seed": seed,
+                 "--chip": chip}  # fmt: skip
         if misplaced := [name for name, value in given.items() if value]:
             raise RkdiffError(f"{misplaced[0]} is for a model; a program's own options go after --")
         from rkdiff.program.capture import capture_program
 
         trace = capture_program(
             program, virtual=driver, timeout=timeout, hooks=hooks or (), stdout="stderr" if as_json else "pass",
-            keep_going=keep_going, tell=tell, checkpoint=destination.checkpoint,
+            keep_going=keep_going, strict_sync=strict_sync, tell=tell, checkpoint=destination.checkpoint,
         )  # fmt: skip
     _finish(trace, destination, as_json)
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from rkdiff.cli import options
-from rkdiff.cli.capture import DriverName
+from rkdiff.cli.capture import DriverName, StrictSync
 from rkdiff.errors import RkdiffError
 from rkdiff.util.files import atomic_writer
 
@@ -32,9 +32,7 @@ def command(
     drivers: Annotated[
         list[DriverName] | None, typer.Option("--driver", help="The driver to offer. Default: rknpu and rocket.")
     ] = None,
-    strict_sync: Annotated[
-        bool, typer.Option("--strict-sync", help="Give stale bytes where a cache sync is missing, and say where.")
-    ] = False,
+    strict_sync: StrictSync = False,
     rknpu_version: Annotated[str, typer.Option(metavar="X.Y.Z", help="The version of rknpu to behave as.")] = "0.9.8",
     rocket_clock: Annotated[
         float | None, typer.Option(min=1, metavar="MHZ", help="The clock for rocket's time limit. Default: 200.")

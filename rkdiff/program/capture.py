@@ -6,7 +6,7 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -44,7 +44,10 @@ def capture_program(
     timeout: float | None = None,
     hooks: Sequence[str] = (),
     stdout: Stdout = "pass",
+    variables: Mapping[str, str] | None = None,
     keep_going: bool = False,
+    strict_sync: bool = False,
+    model: Trace | None = None,
     tell: Callable[[str], None] | None = None,
     checkpoint: Callable[[Trace], None] | None = None,
 ) -> Trace:
@@ -52,7 +55,10 @@ def capture_program(
 
     `virtual` is a driver for the virtual NPU to offer, None for the machine's own NPU, or `auto` for the machine's if
     there is one and else a virtual one with both drivers. A program that fails gives its trace so far, with `failure`.
+    `variables` are added to its environment.
     With `keep_going`, the virtual NPU tells the program that a job finished even if it could not execute it.
+    With `strict_sync`, it gives stale bytes where a cache sync is missing.
+    `model` is the compiled model that the program runs, whose tensors and ops the trace then has.
     `tell` is told which NPU is used and what the virtual one found; `checkpoint` gets the trace so far now and then.
     """
     tell = tell or (lambda _: None)
@@ -61,7 +67,13 @@ def capture_program(
     chip = CHIPS.get(board.chip, DEFAULT_CHIP) if board else DEFAULT_CHIP
     # The schema of a chip that is only decoded does not say which registers hold addresses.
     session = CaptureSession(
-        program, chip if chip.modelled else DEFAULT_CHIP, _STREAMS[stdout], hooks=hooks, timeout=timeout
+        program,
+        chip if chip.modelled else DEFAULT_CHIP,
+        _STREAMS[stdout],
+        variables or {},
+        hooks=hooks,
+        timeout=timeout,
+        model=model,
     )
     drivers = [] if virtual is None or board else list(DEFAULT_DRIVERS) if virtual == AUTO else [virtual]
 
@@ -86,7 +98,11 @@ def capture_program(
             unfinished.append(job.number)
 
     with ExitStack() as stack:
-        npu = stack.enter_context(VirtualNpu(drivers, after=after, keep_going=keep_going)) if drivers else None
+        npu = (
+            stack.enter_context(VirtualNpu(drivers, after=after, keep_going=keep_going, strict_sync=strict_sync))
+            if drivers
+            else None
+        )
         if npu:
             session = _served_by(npu, session)
             reason = "There is no NPU here: running" if virtual == AUTO else "Running"
@@ -114,4 +130,6 @@ def _served_by(npu: VirtualNpu, session: CaptureSession) -> CaptureSession:
         link.symlink_to(build_c(_IOCTL_LOCK, session.program.machine, ("-shared", "-fPIC", "-pthread", "-ldl")))
         variables["LD_PRELOAD"] = f"{link}:{variables['LD_PRELOAD']}"
         session = replace(session, ioctl="rkdiff_locked_ioctl")
-    return replace(session, variables=variables, device_memory=npu.memory_at, starter=start_confined)
+    return replace(
+        session, variables={**session.variables, **variables}, device_memory=npu.memory_at, starter=start_confined
+    )

@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -115,10 +115,12 @@ class VirtualNpu:
         """Spent on linting and executing."""
         return self._kernel.hardware.seconds
 
-    def memory_at(self, key: int) -> mmap.mmap | None:
-        """What the NPU sees of the live buffer that has this mmap offset, or on rknpu this `obj_addr`."""
+    def memory_at(self, key: int, *, for_cpu: bool = False) -> mmap.mmap | None:
+        """What the NPU or the CPU sees of the live buffer that has this mmap offset, or on rknpu this `obj_addr`."""
         allocation = self._kernel.heap.by_offset.get(key) or self._kernel.heap.by_object.get(key)
-        return allocation.data if allocation else None
+        if allocation is None:
+            return None
+        return allocation.cpu_data if for_cpu else allocation.data
 
     def environment(self, machine: str | None = None) -> dict[str, str]:
         """The variables to add for a program. For another machine's, they are for the guest (qemu's -E)."""
@@ -141,7 +143,7 @@ class VirtualNpu:
             self._selector = stack.enter_context(selectors.DefaultSelector())
             self._waker, woken = map(stack.enter_context, socket.socketpair())
             self._selector.register(woken, selectors.EVENT_READ)
-            openers: dict[str, partial[OpenFile]] = {
+            openers: dict[str, Callable[[], OpenFile]] = {
                 f"dev/{node.path}": partial(node.file, self._kernel, node.render) for node in self._nodes
             }
             if self._strict_sync:
@@ -181,7 +183,7 @@ class VirtualNpu:
 
     def _attend(self, key: selectors.SelectorKey) -> None:
         assert isinstance(key.fileobj, socket.socket)
-        if isinstance(key.data, partial):
+        if callable(key.data):
             self._selector.register(key.fileobj.accept()[0], selectors.EVENT_READ, key.data())
         elif isinstance(key.data, OpenFile):
             try:

@@ -51,6 +51,10 @@ class BufferObject:
         return f"buffer{self.number}"
 
     @property
+    def cpu_data(self) -> mmap.mmap:
+        return self.cache.cached if self.cache else self.data
+
+    @property
     def description(self) -> str:
         return f"{self.name} ({self.size:,} bytes at {self.address:#x})"
 

@@ -120,9 +120,7 @@ class RknpuFile(OpenFile):
             raise Refusal(errno.EINVAL, f"the descriptor buffer was created without KERNEL_MAPPING (8); {_FATAL}")
         try:
             # The driver reads descriptors with the CPU, so they need no sync.
-            submission = rknpu_submission(
-                argument, memoryview(descriptors.cache.cached if descriptors.cache else descriptors.data)
-            )
+            submission = rknpu_submission(argument, memoryview(descriptors.cpu_data))
         except InvalidSubmitError as error:
             raise Refusal(errno.EINVAL, f"{error}; {_FATAL}") from error
         if not argument.core_mask and not all(slot.task_number for slot in argument.subcore_task[: hardware.cores]):

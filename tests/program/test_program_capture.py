@@ -16,9 +16,11 @@ from rkdiff.errors import RkdiffError
 from rkdiff.execute.session import Session
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.program.capture import capture_program
+from rkdiff.trace.storage import parse_trace
 from rkdiff.virtual.device import VirtualNpu
 from tests.support import plans
 from tests.support.plans import recorded
+from tests.support.virtual_npu import RKDIFF, run_on
 
 LIMIT = 120
 
@@ -129,6 +131,44 @@ def test_threads(driver, client, plan):
     assert all(plan.is_right(recorded(trace, name)) for name in outputs)
 
 
+@pytest.mark.parametrize("domain", [0, 1])
+def test_a_buffer_at_the_same_address_in_another_iommu_domain(domain, client, plan, tmp_path):
+    check(capture(client("rknpu", f"domain={domain}"), virtual="rknpu"), plan, tmp_path)
+
+
+@pytest.mark.parametrize("driver", ["rknpu", "rocket"])
+def test_new_buffers_for_each_submit(driver, client, plan):
+    trace = capture(client(driver, "fresh", "submits=3"), virtual=driver)
+    assert all(plan.is_right(recorded(trace, name)) for name in ("output", "output_2", "output_3"))
+
+
+UNSYNCED = [("rknpu", "unsynced"), ("rknpu", "import"), ("rocket", "unsynced"), ("misc", "unsynced")]
+
+
+@pytest.mark.parametrize("driver, option", UNSYNCED)
+def test_the_virtual_npus_memory_is_read_past_the_cache(driver, option, client, plan, tmp_path):
+    """The program's own view stays as stale as it is without capture."""
+    trace = capture(client(driver, option), virtual=driver.replace("misc", "rknpu-misc"), strict_sync=True)
+    assert plan.is_right(recorded(trace)) and not plan.is_right((tmp_path / "out").read_bytes())
+
+
+@pytest.mark.parametrize("driver, option", [*UNSYNCED, ("rknpu", "submits=3")])
+def test_on_a_board_capture_syncs_what_the_program_does_not(driver, option, client, plan, tmp_path):
+    """rkdiff runs on the virtual NPU itself here, so it has only the calls that a kernel offers."""
+    path = tmp_path / "trace"
+    with VirtualNpu([driver.replace("misc", "rknpu-misc")], strict_sync=True) as npu:
+        done = run_on(npu, *RKDIFF, "capture", "-o", path, "--", *client(driver, option))
+    trace = parse_trace(path.read_bytes())
+    assert (done.returncode, trace.notes) == (0, ()), done.stderr
+    assert plan.is_right(recorded(trace)) and replayed(trace) == recorded(trace)
+    assert option != "submits=3" or (plan.is_right((tmp_path / "out").read_bytes()) and not npu.problems)
+
+
+def test_results_that_nobody_can_sync_are_said_to_be_in_doubt(client, as_on_a_board):
+    trace = capture(client("rknpu", "unsynced"), virtual=None)
+    assert trace.notes == ("Results in cacheable memory that the program never synced may be stale.",)
+
+
 def test_a_wrapper_with_two_children_at_once(client, plan):
     script = f"{shlex.join(client('rknpu'))} & {shlex.join(client('rocket'))} | cat; wait"
     trace = capture(["sh", "-c", script])
@@ -174,6 +214,11 @@ def test_names_arguments_and_environment_stay_text(tools, tmp_path, capfd, monke
         "oops\n",
     )
     assert os.listdir() == [script.parent.name]
+
+
+def test_variables_reach_the_program(tools, capfd):
+    capture(["printenv", "EXTRA"], variables={"EXTRA": "a, 'b'"})
+    assert capfd.readouterr().out == "a, 'b'\n"
 
 
 @pytest.mark.parametrize("stdout, expected", [("stderr", ("", "hello\n")), ("drop", ("", ""))])

@@ -48,3 +48,5 @@ int ioctl(int fd, unsigned long request, ...)
             memcpy(buffers[index].cpu, buffers[index].device, buffers[index].size);
     return result;
 }
+
+void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias("mmap")));

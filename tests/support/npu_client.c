@@ -1,6 +1,8 @@
 /* A client of either NPU driver. It submits the plan that tests/support/plans.py wrote.
  *
  * As a program: npu_client rknpu|misc|rocket PLAN OUTPUT [submits=N] [threads=N] [unmap] [segfault|hang|fail]
+ *   [fresh] new buffers for each submit; [domain=N] works in that IOMMU domain, beside a buffer in another;
+ *   [import] the output is a dma-buf; [unsynced] the output is never synced to the CPU
  * With -DRUNTIME it is a stand-in for librknnrt that takes its plan from $PLAN.
  */
 #define _GNU_SOURCE
@@ -38,6 +40,7 @@ struct client {
 
 static const struct plan *plan;
 static const char *driver = "rknpu";
+static uint32_t domain, imports_output;
 
 static void require(int condition, const char *what)
 {
@@ -60,7 +63,16 @@ static void allocate(struct client *client, struct buffer *buffer, uint32_t size
 {
     struct { uint32_t size, handle; uint64_t address, offset; } made = {size};
     struct { uint64_t handle, offset; } map = {0};
-    *buffer = (struct buffer){.flags = is("misc") ? flags & ~1u : flags, .size = size};
+    *buffer = (struct buffer){.flags = is("misc") ? flags & ~1u : flags, .size = size, .domain = domain};
+    if (!flags) {
+        struct { uint32_t handle, flags; int fd; } prime = {.fd = memfd_create("frame", 0)};
+        require(!ftruncate(prime.fd, (size + 4095) & ~4095), "ftruncate");
+        require(!ioctl(client->fd, _IOWR('d', 0x2e, prime), &prime), "import");
+        buffer->handle = prime.handle;
+        call(client, 2, 48, buffer);
+        buffer->bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, prime.fd, 0);
+        return;
+    }
     if (is("rocket")) {
         call(client, 0, sizeof made, &made);
         buffer->handle = made.handle, buffer->address = made.address, map.offset = made.offset;
@@ -80,7 +92,7 @@ static void hand_over(struct client *client, struct buffer *buffer, int to_cpu)
     uint64_t wait[2] = {buffer->handle, INT64_MAX}, sync[4] = {to_cpu ? 2 : 1, buffer->object, 0, buffer->size};
     if (is("rocket"))
         call(client, to_cpu ? 2 : 3, to_cpu ? 16 : 8, wait);
-    else
+    else if (buffer->flags)
         call(client, 5, sizeof sync, sync);
 }
 
@@ -99,7 +111,8 @@ static void load(struct client *client)
     client->fd = open(is("rocket") ? "/dev/accel/accel0" : is("misc") ? "/dev/rknpu" : "/dev/dri/card1", O_RDWR);
     require(client->fd >= 0, "open");
     for (uint32_t index = 0; index < plan->buffers; content += plan->rest[index++]) {
-        allocate(client, &client->buffers[index], plan->rest[index], 0x403);
+        allocate(client, &client->buffers[index], plan->rest[index],
+                 imports_output && index == plan->output ? 0 : 0x403);
         memcpy(client->buffers[index].bytes, content, plan->rest[index]);
     }
     for (uint32_t index = 0; index < plan->relocations; index++) {
@@ -122,7 +135,7 @@ static void load(struct client *client)
 static void submit(struct client *client)
 {
     if (!is("rocket")) {
-        uint32_t argument[26] = {5, 6000, 0, plan->tasks, [14] = 1, -1, [17] = plan->tasks};
+        uint32_t argument[26] = {5, 6000, 0, plan->tasks, [8] = domain, [14] = 1, -1, [17] = plan->tasks};
         memcpy(argument + 6, &client->descriptors.object, 8);
         call(client, 1, sizeof argument, argument);
         return;
@@ -194,20 +207,42 @@ __attribute__((noinline)) void hang_here(void)
         pause();
 }
 
+static void unload(struct client *client)
+{
+    for (uint32_t index = 0; index <= plan->buffers; index++) {
+        struct buffer *buffer = index < plan->buffers ? &client->buffers[index] : &client->descriptors;
+        uint64_t argument[2] = {buffer->handle, buffer->object};
+        munmap(buffer->bytes, buffer->size);
+        if (is("rocket"))
+            require(!ioctl(client->fd, _IOW('d', 9, uint64_t), argument), "GEM_CLOSE");
+        else
+            call(client, 4, sizeof argument, argument);
+    }
+    close(client->fd);
+}
+
 static void *work(void *unused)
 {
     struct client client;
     load(&client);
     struct buffer *input = &client.buffers[plan->input], *output = &client.buffers[plan->output];
+    if (option("domain", -1) >= 0) {
+        struct buffer other = {.size = 1 << 20, .domain = !domain};
+        call(&client, 2, 48, &other);
+    }
     if (option("unmap", 0))
         munmap(client.buffers[0].bytes, client.buffers[0].size);
     for (int round = 0; round < option("submits", 1); round++) {
-        if (round) {
+        if (round && option("fresh", 0)) {
+            unload(&client);
+            load(&client);
+        } else if (round) {
             input->bytes[1] ^= 0x80; /* the sign of the first value */
             hand_over(&client, input, 0);
         }
         submit(&client);
-        hand_over(&client, output, 1);
+        if (!option("unsynced", 0))
+            hand_over(&client, output, 1);
     }
     results_are_ready();
     FILE *file = fopen(words[3], "wb");
@@ -218,6 +253,7 @@ static void *work(void *unused)
 int main(int count, char **arguments)
 {
     word_count = count, words = arguments, driver = arguments[1];
+    domain = option("domain", 0), imports_output = option("import", 0);
     read_plan(arguments[2]);
     pthread_t threads[8];
     for (int index = 1; index < option("threads", 1); index++)

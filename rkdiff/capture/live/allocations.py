@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import mmap
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rkdiff.capture.live.contents import Contents
+from rkdiff.capture.live.coherence import Span
+from rkdiff.capture.live.contents import Contents, OwnMapping
 from rkdiff.capture.live.process import UnreadableError
 
 
@@ -28,10 +30,25 @@ class Allocation:
     """rknpu's `obj_addr`."""
     cached: bool = False
     """The CPU may see stale bytes until the program syncs."""
+    domain: int | None = 0
+    """rknpu's IOMMU domain. None for an imported buffer, for which the program names none."""
     map_offset: int | None = None
     shared_as: Client | None = None
     """Its dma-buf."""
     contents: Contents | None = None
+    cpu_view: mmap.mmap | None = None
+    """What the CPU sees, where `contents` is what the virtual NPU sees."""
+
+    @property
+    def can_sync(self) -> bool:
+        return self.cached and isinstance(self.contents, OwnMapping) and self.contents.sync is not None
+
+    def sync(self, spans: Sequence[Span]) -> None:
+        """Make the CPU see what is in memory, if rkdiff can."""
+        mapping = self.contents
+        if self.cached and isinstance(mapping, OwnMapping) and mapping.file and mapping.sync:
+            for span in spans:
+                mapping.sync(mapping.file.descriptor, span)
 
     def view(self, offset: int, size: int) -> memoryview:
         if self.contents is None:
@@ -52,7 +69,7 @@ class Allocations:
         self._by_client: dict[Client, dict[int, Allocation]] = {}
         self._made: dict[Allocation, int] = {}
         self._count = 0
-        self._spaces: dict[Client, list[Allocation]] = {}
+        self._spaces: dict[tuple[Client, int], list[Allocation]] = {}
 
     def __iter__(self) -> Iterator[Allocation]:
         return iter(self._made)
@@ -63,7 +80,7 @@ class Allocations:
     def add(self, allocation: Allocation) -> list[Allocation]:
         """Returns the buffers that must have gone with a closed descriptor, as their handle or address is back."""
         own = self._by_client.setdefault(allocation.client, {})
-        stale = [old for old in own.values() if old.handle == allocation.handle or old.overlaps(allocation)]
+        stale = [old for old in own.values() if old.handle == allocation.handle or _replaces(allocation, old)]
         for old in stale:
             self.remove(old)
         self._count += 1
@@ -88,16 +105,20 @@ class Allocations:
     def find(self, client: Client, matches: Callable[[Allocation], bool]) -> Allocation | None:
         return max(filter(matches, self._made), key=self._nearness(client), default=None)
 
-    def address_space(self, client: Client) -> list[Allocation]:
+    def address_space(self, client: Client, domain: int = 0) -> list[Allocation]:
         """The buffers that a job of this client can point into. No two overlap."""
-        if client not in self._spaces:
-            space = list(self._by_client.get(client, {}).values())
-            others = [allocation for allocation in self._made if allocation.client != client]
-            for other in sorted(others, key=self._nearness(client), reverse=True):
-                if not any(map(other.overlaps, space)):
+        if (client, domain) not in self._spaces:
+            # Programs for drivers without domains pass something else in that field.
+            known = domain if any(allocation.domain == domain for allocation in self._made) else 0
+            nearness, space = self._nearness(client), list[Allocation]()
+            reachable = [allocation for allocation in self._made if allocation.domain in (known, None)]
+            for other in sorted(
+                reachable, key=lambda each: (each.client == client, each.domain == known, nearness(each)), reverse=True
+            ):
+                if (other.client == client and other.domain == known) or not any(map(other.overlaps, space)):
                     space.append(other)
-            self._spaces[client] = space
-        return self._spaces[client]
+            self._spaces[client, domain] = space
+        return self._spaces[client, domain]
 
     def _nearness(self, client: Client) -> Callable[[Allocation], tuple[bool, bool, bool, int]]:
         return lambda allocation: (
@@ -106,3 +127,7 @@ class Allocations:
             allocation.client.descriptor == client.descriptor,
             self._made[allocation],
         )
+
+
+def _replaces(new: Allocation, old: Allocation) -> bool:
+    return new.domain is not None and new.domain == old.domain and new.overlaps(old)

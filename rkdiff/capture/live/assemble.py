@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rkdiff.capture.live.model_layout import Location, ModelLayout, find_layout
 from rkdiff.capture.live.recording import Recorded, Recording
 from rkdiff.capture.live.roles import COMMANDS, WORD_HEAD, addresses_in, parts_of
 from rkdiff.hardware.shipped_schemas import schema_of
@@ -16,74 +17,138 @@ from rkdiff.hardware.words import WORD
 from rkdiff.trace import Buffer, Job, Origin, Patch, Relocation, Task, Trace
 
 _LINK = "PC_BASE_ADDRESS"
+_FEATURE_ROLES = ("input", "output", "intermediate")
 
 
-def trace_of(recording: Recording, origin: Origin) -> Trace:
-    parts = _Parts(recording)
+def trace_of(recording: Recording, origin: Origin, model: Trace | None = None) -> Trace:
+    """With the compiled `model` that the program ran, the trace has that model's buffers, tensors and ops."""
+    layout = find_layout(model, [job.submitted for job in recording.jobs]) if model else None
+    buffers = _NamedBuffers(recording, layout)
     notes = tuple(note if count == 1 else f"{note} ({count} times)" for note, count in recording.notes.items())
-    return Trace(origin, tuple(map(parts.job, recording.jobs)), parts.buffers(), loaded=True, notes=notes)
+    trace = Trace(origin, tuple(map(buffers.job, recording.jobs)), buffers.listed(), loaded=True, notes=notes)
+    if layout:
+        return _with_tensors(trace, layout)
+    if model and recording.jobs:
+        return replace(trace, notes=(*notes, "The submitted tasks are not the model's, so its tensors are not placed."))
+    return trace
 
 
-class _Parts:
+def _with_tensors(trace: Trace, layout: ModelLayout) -> Trace:
+    """Constants that no task reads are taken from the model. Where other such tensors lie cannot be seen."""
+    rest = [buffer for buffer in layout.model.buffers if buffer.name not in layout.buffers and buffer.role != COMMANDS]
+    unseen = [buffer.name for buffer in rest if buffer.role in _FEATURE_ROLES]
+    note = f"No task uses {', '.join(unseen)}: only the CPU does, so the trace does not hold that."
+    return replace(
+        trace,
+        buffers=(*trace.buffers, *(buffer for buffer in rest if buffer.name not in unseen)),
+        tensors=tuple(tensor for tensor in layout.model.tensors if tensor.buffer not in unseen),
+        ops=layout.model.ops,
+        notes=(*trace.notes, note) if unseen else trace.notes,
+    )
+
+
+class _NamedBuffers:
     """An allocation that holds several things, as the vendor's runtime makes them, becomes an arena of buffers."""
 
-    def __init__(self, recording: Recording) -> None:
-        self._schema = schema_of(recording.chip)
-        self._buffers: dict[str, list[Buffer]] = {}
-        taken: Counter[str] = Counter()
-        for name, spans in _spans(recording).items():
-            allocation, initial, parts = recording.used[name], recording.initial.get(name), parts_of(spans)
-            self._buffers[name] = []
-            for (start, role), end in zip(parts, [part.start for part in parts[1:]] + [allocation.size], strict=True):
-                taken[role] += 1
-                buffer = Buffer(
-                    role if taken[role] == 1 else f"{role}_{taken[role]}",
-                    role,
-                    end - start,
-                    None if initial is None or role == COMMANDS else initial[start:end],
-                    address=allocation.address + start,
-                    arena=name if len(parts) > 1 else "",
-                    arena_offset=start,
-                )
-                self._buffers[name].append(buffer)
+    def __init__(self, recording: Recording, layout: ModelLayout | None) -> None:
+        self._recording, self._layout, self._schema = recording, layout, schema_of(recording.chip)
+        self._names = {buffer.name for buffer in layout.model.buffers} if layout else set()
+        self._taken: Counter[str] = Counter()
+        of_model = _model_buffers(layout) if layout else {}
+        self._buffers = {
+            name: self._filled(name, of_model.get(name) or list(self._by_role(name, spans)))
+            for name, spans in _spans(recording).items()
+        }
 
-    def buffers(self) -> tuple[Buffer, ...]:
+    def listed(self) -> tuple[Buffer, ...]:
         return tuple(buffer for buffers in self._buffers.values() for buffer in buffers)
 
     def job(self, recorded: Recorded) -> Job:
-        job = recorded.submitted.job
-        base = self._at(recorded.submitted.commands, min(task.offset for task in job.tasks)).arena_offset
+        job, commands = recorded.submitted.job, recorded.submitted.commands
+        base = self._at(commands, min(task.offset for task in job.tasks)).arena_offset
         return replace(
             job,
-            tasks=tuple(self._task(task, base) for task in job.tasks),
+            tasks=tuple(self._task(task, commands, base) for task in job.tasks),
             writes=tuple(self._patches(recorded.writes)),
             results=tuple(self._patches(recorded.results)),
             details=dict(recorded.details),
         )
 
+    def _by_role(self, name: str, spans: dict[str, tuple[int, int]]) -> Iterator[Buffer]:
+        parts = parts_of(spans)
+        ends = [part.start for part in parts[1:]] + [self._recording.used[name].size]
+        for (start, role), end in zip(parts, ends, strict=True):
+            yield Buffer(self._new_name(role), role, end - start, arena_offset=start)
+
+    def _new_name(self, role: str) -> str:
+        self._taken[role] += 1
+        name = role if self._taken[role] == 1 else f"{role}_{self._taken[role]}"
+        return self._new_name(role) if name in self._names else name
+
+    def _filled(self, name: str, buffers: list[Buffer]) -> list[Buffer]:
+        """With their addresses and first contents, in the order in which they lie."""
+        allocation, initial = self._recording.used[name], self._recording.initial.get(name)
+        buffers = sorted(buffers, key=lambda buffer: (buffer.arena_offset, buffer.size))
+        if buffers[-1].role in _FEATURE_ROLES:
+            # The runtime pads inputs, and tasks may read past the last tensor.
+            buffers[-1] = replace(buffers[-1], size=max(buffers[-1].size, allocation.size - buffers[-1].arena_offset))
+        return [
+            replace(
+                buffer,
+                data=None if initial is None or buffer.role == COMMANDS else _content(buffer, initial),
+                address=allocation.address + buffer.arena_offset,
+                arena=name if len(buffers) > 1 or buffer.arena_offset else "",
+            )
+            for buffer in buffers
+        ]
+
     def _at(self, allocation: str, offset: int) -> Buffer:
         buffers = self._buffers[allocation]
-        return buffers[bisect_right(buffers, offset, key=lambda buffer: buffer.arena_offset) - 1]
+        return buffers[max(0, bisect_right(buffers, offset, key=lambda buffer: buffer.arena_offset) - 1)]
 
-    def _task(self, task: Task, base: int) -> Task:
+    def _task(self, task: Task, allocation: str, base: int) -> Task:
+        original = self._layout.original_of(task, allocation) if self._layout else None
+        named, known = dict(original.relocations if original else ()), self._layout.buffers if self._layout else {}
         commands, relocations = bytearray(task.commands), []
-        for position, allocation, register, offset in addresses_in(task, self._schema):
-            buffer = self._at(allocation, offset)
-            WORD_HEAD.pack_into(commands, position, register.offset, offset - buffer.arena_offset)
-            relocations.append(Relocation(position, buffer.name))
+        for position, target, register, offset in addresses_in(task, self._schema):
+            name = named.get(position, "")
+            location = known.get(name)
+            if not (location and location.allocation == target and location.offset <= offset):
+                buffer = self._at(target, offset)
+                name, location = buffer.name, Location(target, buffer.arena_offset)
+            WORD_HEAD.pack_into(commands, position, register.offset, (offset - location.offset) % 2**32)
+            relocations.append(Relocation(position, name))
         if base:
             words = np.frombuffer(commands, WORD)
             values = words["value"]
             values[(words["offset"] == self._schema.register(_LINK).offset) & (values >= base)] -= np.uint32(base)
-        return replace(task, commands=bytes(commands), relocations=tuple(relocations), offset=task.offset - base)
+        op = original.op if original else None
+        return replace(task, commands=bytes(commands), relocations=tuple(relocations), offset=task.offset - base, op=op)
 
     def _patches(self, patches: Iterable[Patch]) -> Iterator[Patch]:
+        """Each byte goes to the last buffer that starts at or before it."""
         for patch in patches:
-            for buffer in self._buffers[patch.buffer]:
+            buffers = self._buffers[patch.buffer]
+            ends = [buffer.arena_offset - patch.offset for buffer in buffers[1:]] + [len(patch.data)]
+            for buffer, end in zip(buffers, ends, strict=True):
                 start = buffer.arena_offset - patch.offset
-                data = patch.data[max(0, start) : max(0, start + buffer.size)]
+                data = patch.data[max(0, start) : max(0, end)]
                 if data and buffer.role != COMMANDS:
                     yield Patch(buffer.name, max(0, -start), data)
+
+
+def _content(buffer: Buffer, initial: bytes) -> bytes:
+    """A model's constant keeps the zeros at its end, so that it equals the file's."""
+    return initial[buffer.arena_offset : buffer.arena_offset + buffer.size].ljust(len(buffer.data or b""), b"\0")
+
+
+def _model_buffers(layout: ModelLayout) -> dict[str, list[Buffer]]:
+    """By allocation."""
+    buffers = defaultdict(list)
+    for buffer in layout.model.buffers:
+        if location := layout.commands if buffer.role == COMMANDS else layout.buffers.get(buffer.name):
+            buffers[location.allocation].append(replace(buffer, arena_offset=location.offset))
+    return buffers
 
 
 def _spans(recording: Recording) -> dict[str, dict[str, tuple[int, int]]]:

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 from rkdiff.capture.live.allocations import Allocation, Allocations, Client
+from rkdiff.capture.live.coherence import Sync, sync_dma_buf, sync_rknpu, sync_rocket
 from rkdiff.capture.live.contents import OwnMapping, ProgramMapping
-from rkdiff.capture.live.process import Process, UnreadableError
+from rkdiff.capture.live.process import Process, SharedFile, UnreadableError
 from rkdiff.capture.live.recording import Recorded, Recording, Waiting
 from rkdiff.capture.live.runtime import Runtime, runtime_in_process
 from rkdiff.errors import RkdiffError
@@ -21,10 +23,14 @@ from rkdiff.util import limits
 
 OnReturn = Callable[[int], None]
 """Takes the call's result."""
-DeviceMemory = Callable[[int], mmap.mmap | None]
-"""A buffer by its mmap offset, from a device that lives in this process."""
 SYNCS = (rknpu.code(rknpu.Call.MEM_SYNC), rknpu.code(rknpu.Call.MEM_SYNC, misc=True), rocket.PREP_BO)
 """The requests that matter only while results are awaited."""
+
+
+class DeviceMemory(Protocol):
+    """The buffers of a device that lives in this process, by their mmap offset or their `obj_addr`."""
+
+    def __call__(self, key: int, *, for_cpu: bool = False) -> mmap.mmap | None: ...
 
 
 @dataclass(frozen=True)
@@ -57,22 +63,24 @@ class Calls:
         """The processes that have submitted."""
         self._device_memory = device_memory
         self._allocations = Allocations()
-        self._imports: dict[tuple[Client, int], tuple[Client, mmap.mmap | None]] = {}
+        self._imports: dict[tuple[Client, int], tuple[Client, SharedFile | None]] = {}
         self.handlers: dict[int, Callable[[Ioctl], OnReturn | None]] = {
             rocket.CREATE_BO: partial(self._on_success, self._rocket_created),
             rocket.SUBMIT: self._rocket_submit,
             rocket.PREP_BO: self._rocket_prepare,
             drm.GEM_CLOSE: self._close,
-            drm.PRIME_HANDLE_TO_FD: partial(self._on_success, self._shared),
             drm.PRIME_FD_TO_HANDLE: partial(self._on_success, self._shared),
         }
+        if device_memory is None:
+            # These only lead to a buffer's bytes.
+            self.handlers[drm.PRIME_HANDLE_TO_FD] = partial(self._on_success, self._shared)
+            self.handlers[rknpu.code(rknpu.Call.MEM_MAP)] = partial(self._on_success, self._rknpu_mapped)
         for misc in (False, True):
             self.handlers |= {
                 rknpu.code(rknpu.Call.MEM_CREATE, misc): partial(self._on_success, self._rknpu_created),
                 rknpu.code(rknpu.Call.MEM_CREATE, misc, rknpu.OldMemCreate): partial(
                     self._on_success, self._rknpu_created
                 ),
-                rknpu.code(rknpu.Call.MEM_MAP, misc): partial(self._on_success, self._rknpu_mapped),
                 rknpu.code(rknpu.Call.MEM_DESTROY, misc): self._rknpu_destroy,
                 rknpu.code(rknpu.Call.MEM_SYNC, misc): self._rknpu_sync,
                 rknpu.code(rknpu.Call.SUBMIT, misc): self._rknpu_submit,
@@ -124,22 +132,35 @@ class Calls:
 
     def _rknpu_created(self, call: Ioctl) -> None:
         made = call.argument(rknpu.MemCreate)
-        allocation = self._add(call, made.handle, made.dma_addr, made.size)
+        is_misc = Request.of(call.request).kind == rknpu.MISC_KIND
+        imported = self._imports.pop((call.client, made.handle), None)
+        allocation = self._add(call, made.handle, made.dma_addr, made.size, None if imported else made.iommu_domain_id)
         allocation.kernel_object = made.obj_addr
-        allocation.cached = bool(made.flags & rknpu.MEM_CACHEABLE) and self._device_memory is None
-        if Request.of(call.request).kind == rknpu.MISC_KIND:
+        if self._device_memory:
+            self._hold_virtual(allocation, made.obj_addr)
+            return
+        # The driver is not told whether a dma-buf is cacheable.
+        allocation.cached = bool(made.flags & rknpu.MEM_CACHEABLE or imported or is_misc)
+        if is_misc:
             self._share(call.process, allocation, made.handle)
-        elif imported := self._imports.pop((call.client, made.handle), None):
-            allocation.shared_as, memory = imported
-            self._hold(allocation, memory)
+        elif imported:
+            allocation.shared_as, file = imported
+            self._hold(allocation, file, sync_dma_buf)
 
     def _rknpu_mapped(self, call: Ioctl) -> None:
         mapping = call.argument(rknpu.MemMap)
-        if allocation := self._allocations.by_handle(call.client, mapping.handle):
-            self._map(call, allocation, mapping.offset)
+        if (allocation := self._allocations.by_handle(call.client, mapping.handle)) and allocation.kernel_object:
+            self._map(call, allocation, mapping.offset, partial(sync_rknpu, allocation.kernel_object))
 
     def _rknpu_destroy(self, call: Ioctl) -> None:
-        if allocation := self._kernel_object(call, call.argument(rknpu.MemDestroy).obj_addr):
+        argument = call.argument(rknpu.MemDestroy)
+        # On a DRM node the driver goes by the handle, and on /dev/rknpu by obj_addr.
+        by_handle = (
+            None
+            if Request.of(call.request).kind == rknpu.MISC_KIND
+            else self._allocations.own(call.client, argument.handle)
+        )
+        if allocation := by_handle or self._kernel_object(call, argument.obj_addr):
             self._remove(allocation)
 
     def _rknpu_sync(self, call: Ioctl) -> OnReturn | None:
@@ -157,9 +178,14 @@ class Calls:
             descriptors = self._kernel_object(call, argument.task_obj_addr)
             if descriptors is None:
                 raise InvalidSubmitError("task_obj_addr is no buffer's obj_addr")
-            return rknpu_submission(argument, descriptors.view(0, descriptors.size))
+            # The driver reads descriptors with the CPU.
+            content = (
+                memoryview(descriptors.cpu_view) if descriptors.cpu_view else descriptors.view(0, descriptors.size)
+            )
+            return rknpu_submission(argument, content)
 
-        job = self._submit(call, submission, Waiting.UNSEEN if argument.flags & rknpu.JOB_NONBLOCK else Waiting.BLOCKS)
+        waiting = Waiting.UNSEEN if argument.flags & rknpu.JOB_NONBLOCK else Waiting.BLOCKS
+        job = self._submit(call, submission, waiting, argument.iommu_domain_id)
         if job is None:
             return None
         job.details |= {"core_mask": str(argument.core_mask), "timeout_ms": str(argument.timeout)}
@@ -167,7 +193,12 @@ class Calls:
 
     def _rocket_created(self, call: Ioctl) -> None:
         made = call.argument(rocket.CreateBo)
-        self._map(call, self._add(call, made.handle, made.dma_address, made.size), made.offset)
+        allocation = self._add(call, made.handle, made.dma_address, made.size)
+        if self._device_memory:
+            self._hold_virtual(allocation, made.offset)
+        else:
+            allocation.cached = True
+            self._map(call, allocation, made.offset, partial(sync_rocket, made.handle))
 
     def _rocket_submit(self, call: Ioctl) -> OnReturn | None:
         try:
@@ -200,10 +231,12 @@ class Calls:
             memory = call.process.map_file(prime.fd, 0, None)
             self._imports[call.client, prime.handle] = Client(call.process.pid, prime.fd), memory
 
-    def _submit(self, call: Ioctl, read: Callable[[], Submission], waiting: Waiting) -> Recorded | None:
+    def _submit(
+        self, call: Ioctl, read: Callable[[], Submission], waiting: Waiting, domain: int = 0
+    ) -> Recorded | None:
         try:
             submission = read()
-            job = self.recording.submit(submission, self._allocations.address_space(call.client), waiting)
+            job = self.recording.submit(submission, self._allocations.address_space(call.client, domain), waiting)
         except RkdiffError as error:
             self._left_out(error)
             return None
@@ -227,9 +260,9 @@ class Calls:
     def _kernel_object(self, call: Ioctl, pointer: int) -> Allocation | None:
         return self._allocations.find(call.client, lambda allocation: allocation.kernel_object == pointer)
 
-    def _add(self, call: Ioctl, handle: int, address: int, size: int) -> Allocation:
+    def _add(self, call: Ioctl, handle: int, address: int, size: int, domain: int | None = 0) -> Allocation:
         size = min(whole_pages(size), limits.ADDRESS_SPACE)
-        allocation = Allocation(self._allocations.next_name(), call.client, handle, address, size)
+        allocation = Allocation(self._allocations.next_name(), call.client, handle, address, size, domain=domain)
         for stale in self._allocations.add(allocation):
             self.recording.release(stale)
         return allocation
@@ -238,23 +271,28 @@ class Calls:
         self.recording.release(allocation)
         self._allocations.remove(allocation)
 
-    def _map(self, call: Ioctl, allocation: Allocation, offset: int) -> None:
+    def _map(self, call: Ioctl, allocation: Allocation, offset: int, sync: Sync) -> None:
         allocation.map_offset = offset
-        if self._device_memory:
-            self._hold(allocation, self._device_memory(offset))
-        elif allocation.contents is None:
-            self._hold(allocation, call.process.map_file(call.descriptor, offset, allocation.size))
+        if allocation.contents is None:
+            self._hold(allocation, call.process.map_file(call.descriptor, offset, allocation.size), sync)
 
     def _share(self, process: Process, allocation: Allocation, descriptor: int) -> None:
         allocation.shared_as = Client(process.pid, descriptor)
         if allocation.contents is None:
-            self._hold(allocation, process.map_file(descriptor, 0, allocation.size))
+            self._hold(allocation, process.map_file(descriptor, 0, allocation.size), sync_dma_buf)
 
-    def _hold(self, allocation: Allocation, memory: mmap.mmap | None) -> None:
-        if memory is None:
+    def _hold(self, allocation: Allocation, file: SharedFile | None, sync: Sync) -> None:
+        if file is None:
             self.needs_mappings = True
         else:
+            allocation.contents = OwnMapping(file.memory, file, sync)
+
+    def _hold_virtual(self, allocation: Allocation, key: int) -> None:
+        """The virtual NPU's memory is read as the NPU sees it, which touches no cache."""
+        assert self._device_memory
+        if (memory := self._device_memory(key)) is not None:
             allocation.contents = OwnMapping(memory)
+            allocation.cpu_view = self._device_memory(key, for_cpu=True)
 
 
 def _succeeded(result: int) -> bool:

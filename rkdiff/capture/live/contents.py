@@ -9,7 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
-from rkdiff.capture.live.process import Process
+from rkdiff.capture.live.coherence import Sync
+from rkdiff.capture.live.process import Process, SharedFile
 
 _BLOCK_BYTES = 128 * 1024
 _UNIT = np.dtype("u8")
@@ -27,6 +28,9 @@ class OwnMapping:
     """Memory that rkdiff has mapped itself, or a last copy."""
 
     memory: mmap.mmap | bytes
+    file: SharedFile | None = None
+    """What `memory` is a mapping of, where that can be synced."""
+    sync: Sync | None = None
 
     @property
     def is_copy(self) -> bool:

@@ -32,7 +32,7 @@ class Invocation:
         return given[-1] if given else default_sysroot(self.machine)
 
     def arguments(self, variables: Mapping[str, str], *emulator_options: str) -> list[str]:
-        """The whole command line. An emulator is told to give `variables` to the program."""
+        """The whole command line. An emulator is told to give `variables`, which may hold no comma, to the program."""
         if not self.emulator:
             return list(self.command)
         settings = [part for name, value in variables.items() for part in ("-E", f"{name}={value}")]

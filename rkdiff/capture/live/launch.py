@@ -97,9 +97,12 @@ def _script(command: Sequence[str], variables: Mapping[str, str]) -> str:
 def _emulator(gdb: Gdb, program: Invocation, streams: Streams, variables: Mapping[str, str]) -> Iterator[int]:
     with tempfile.TemporaryDirectory(prefix="rkdiff-") as folder:
         socket = Path(folder, "gdb")
+        # The program inherits qemu's environment, but qemu itself must not load the program's libraries.
+        for_guest_only = {name: value for name, value in variables.items() if name in _NOT_FOR_GDB}
+        environment = os.environ | {name: value for name, value in variables.items() if name not in for_guest_only}
         placing = ("-B", hex(_GUEST_BASES[program.machine])) if program.machine in _GUEST_BASES else ()
-        command = program.arguments(variables, *placing, "-g", str(socket))
-        with guarded(command, dict(enumerate(streams)), os.environ) as qemu:
+        command = program.arguments(for_guest_only, *placing, "-g", str(socket))
+        with guarded(command, dict(enumerate(streams)), environment) as qemu:
             gdb.console("file " + re.sub(r"(\W)", r"\\\1", os.path.abspath(program.command[0])))
             # qemu looks for a library under the sysroot, then at its own path. So does gdb, but from its own folder.
             gdb.console(f"set sysroot {os.path.abspath(program.sysroot)}")

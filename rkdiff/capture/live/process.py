@@ -7,6 +7,7 @@ import mmap
 import os
 import resource
 import stat
+import weakref
 from contextlib import suppress
 
 from rkdiff.capture.live.gdb import Gdb, GdbError
@@ -22,6 +23,14 @@ _SCRATCH_BYTES = 16 << 20
 
 class UnreadableError(RkdiffError):
     """Memory of the program could not be read."""
+
+
+class SharedFile:
+    """A file of the program's that rkdiff has open and mapped too, for as long as this object lives."""
+
+    def __init__(self, descriptor: int, memory: mmap.mmap) -> None:
+        self.descriptor, self.memory = os.dup(descriptor), memory
+        weakref.finalize(self, os.close, self.descriptor)
 
 
 class Process:
@@ -42,8 +51,8 @@ class Process:
         if not self._read_directly(address, target):
             self._read_by_copy(address, target)
 
-    def map_file(self, descriptor: int, offset: int, size: int | None) -> mmap.mmap | None:
-        """Our own view of what the process would get from mmap, where the kernel lends us its descriptor.
+    def map_file(self, descriptor: int, offset: int, size: int | None) -> SharedFile | None:
+        """rkdiff's own view of what the process would get from mmap, if the kernel lets it copy the descriptor.
 
         Drivers map buffers so that neither ptrace nor /proc can read them, and a view outlasts the process.
         """
@@ -54,20 +63,20 @@ class Process:
         syscall = ctypes.CDLL(None).syscall
         if (pidfd := syscall(_PIDFD_OPEN, self.pid, 0)) < 0:
             return None
-        borrowed = syscall(_PIDFD_GETFD, pidfd, descriptor, 0)
+        copy = syscall(_PIDFD_GETFD, pidfd, descriptor, 0)
         os.close(pidfd)
-        if borrowed < 0:
+        if copy < 0:
             return None
         try:
-            if os.major(os.fstat(borrowed).st_rdev) == _MEMORY_DEVICES:
+            if os.major(os.fstat(copy).st_rdev) == _MEMORY_DEVICES:
                 return None
             # Without a size, the whole of a dma-buf, which tells its size only to lseek.
-            size = size or whole_pages(os.lseek(borrowed, 0, os.SEEK_END))
-            return mmap.mmap(borrowed, size, mmap.MAP_SHARED, mmap.PROT_READ, offset=offset)
+            size = size or whole_pages(os.lseek(copy, 0, os.SEEK_END))
+            return SharedFile(copy, mmap.mmap(copy, size, mmap.MAP_SHARED, mmap.PROT_READ, offset=offset))
         except (OSError, ValueError, OverflowError):
             return None
         finally:
-            os.close(borrowed)
+            os.close(copy)
 
     def is_device(self, descriptor: int) -> bool:
         """Whether a kernel driver is behind a descriptor, and not a library that pretends to be one."""

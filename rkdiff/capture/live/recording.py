@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from rkdiff.capture.live.allocations import Allocation
+from rkdiff.capture.live.coherence import Span, written_spans
 from rkdiff.capture.live.contents import Snapshot
 from rkdiff.capture.live.process import UnreadableError
 from rkdiff.capture.live.roles import addresses_in
@@ -46,6 +47,8 @@ class _Awaited:
 
     job: Recorded
     offsets: set[int]
+    spans: Sequence[Span] = ()
+    """What the job writes, where rkdiff syncs that itself."""
 
 
 class Recording:
@@ -92,16 +95,27 @@ class Recording:
                 if register.role == "output":
                     self._await(job, named[name], offset)
             self._bytes += len(task.commands)
+        self._prepare_syncs(job, named)
         self._tasks += len(submitted.job.tasks)
         self.jobs.append(job)
         self.revision += 1
         return job
 
+    def _prepare_syncs(self, job: Recorded, named: dict[str, Allocation]) -> None:
+        """A sync before the job leaves nothing of the CPU's that the one after it could write over the results."""
+        outputs = [each for each, awaited in self._awaited.items() if awaited.job is job and each.can_sync]
+        if not outputs:
+            return
+        spans = written_spans(job.submitted, {name: each.size for name, each in named.items()}, self.chip)
+        for allocation in outputs:
+            self._awaited[allocation].spans = spans.get(allocation.name, ())
+            allocation.sync(self._awaited[allocation].spans)
+
     def finished(self, job: Recorded) -> None:
-        """A blocking submit has returned. Cached buffers are looked at again when the program syncs them."""
+        """A blocking submit has returned. A cached buffer that rkdiff cannot sync is read again at its next sync."""
         for allocation in [each for each, awaited in self._awaited.items() if awaited.job is job]:
-            self._collect(allocation)
-            if not allocation.cached:
+            self._sync_and_collect(allocation)
+            if not allocation.cached or (allocation.can_sync and self._awaited[allocation].spans):
                 del self._awaited[allocation]
 
     def awaits(self, allocation: Allocation, offset: int = 0, size: int | None = None) -> bool:
@@ -120,7 +134,7 @@ class Recording:
     def mark(self, symbol: str) -> None:
         """The program has reached a function by which its jobs are done."""
         for allocation in self._awaited:
-            self._collect(allocation)
+            self._sync_and_collect(allocation)
         for job in self.jobs[self._marked :]:
             job.details["captured_at"] = symbol
         self._marked = len(self.jobs)
@@ -130,10 +144,12 @@ class Recording:
         """Call before the buffer goes."""
         awaited = self._awaited.get(allocation)
         if awaited and awaited.job.waiting is not Waiting.BLOCKS:
-            self._collect(allocation)
+            self._sync_and_collect(allocation)
+        if awaited and allocation.cached and not allocation.can_sync:
+            self.notes["Results in cacheable memory that the program never synced may be stale."] += 1
         self._awaited.pop(allocation, None)
         self._snapshots.pop(allocation, None)
-        allocation.contents = None
+        allocation.contents = allocation.cpu_view = None
 
     def _before(self, job: Recorded, allocation: Allocation) -> None:
         if allocation not in self._snapshots:
@@ -142,8 +158,10 @@ class Recording:
                 self.initial[allocation.name] = self._snapshots[allocation].trimmed()
                 self._bytes += len(self.initial[allocation.name])
             return
-        changes = self._changes(allocation, 0, allocation.size)
         earlier = self._awaited[allocation].job if allocation in self._awaited else None
+        if earlier and earlier.waiting is not Waiting.BLOCKS:
+            allocation.sync(self._awaited[allocation].spans)
+        changes = self._changes(allocation, 0, allocation.size)
         if earlier and earlier.waiting is not Waiting.BLOCKS:
             earlier.results += changes
         if not earlier or earlier.waiting is not Waiting.PREPARES:
@@ -159,6 +177,10 @@ class Recording:
     def _awaited_in(self, allocation: Allocation, offset: int, size: int | None) -> set[int]:
         offsets = self._awaited[allocation].offsets if allocation in self._awaited else set()
         return {each for each in offsets if offset <= each and (size is None or each < offset + size)}
+
+    def _sync_and_collect(self, allocation: Allocation) -> None:
+        allocation.sync(self._awaited[allocation].spans)
+        self._collect(allocation)
 
     def _collect(self, allocation: Allocation, offset: int = 0, size: int | None = None) -> None:
         start = offset - offset % PAGE_BYTES

@@ -40,6 +40,8 @@ class CaptureSession:
     device_memory: DeviceMemory | None = None
     ioctl: str = "ioctl"
     """The function that the driver's calls pass through."""
+    model: Trace | None = None
+    """The compiled model that the program runs, if that is known."""
     starter: Callable[[Callable[[], Launched]], Launched] = lambda start: start()
     """Calls the function that starts gdb and the program."""
 
@@ -52,7 +54,7 @@ def record(
     calls = Calls(recording, session.device_memory)
 
     def trace(failure: Failure | None) -> Trace:
-        return replace(trace_of(recording, origin(calls)), failure=failure)
+        return replace(trace_of(recording, origin(calls), session.model), failure=failure)
 
     with received_signals() as interrupted, ExitStack() as stack:
         launch = launched(session.program, session.streams, session.variables)
