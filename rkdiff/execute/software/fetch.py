@@ -83,7 +83,7 @@ def kernels(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype
         content = cbuf.reused(task, "WEIGHT", (count, size))
     else:
         walk = Walk("CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0", (Loop(count, size, _KERNELS), Loop(size, 1, _KERNEL_BYTES)))
-        content = memory.view(task, walk, np.uint8).copy()
+        content = memory.view(task, walk, np.uint8)
         cbuf.keep(task, "WEIGHT", content)
     return Kernels(content, dtype, count, height, width, channels, task.depthwise)
 

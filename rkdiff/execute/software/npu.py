@@ -37,7 +37,7 @@ class SoftwareNpu:
             raise RkdiffError(f"the software NPU executes {MODELLED_CHIPS} streams, not those of the {chip}")
         self.chip = chip
         self._memory = NpuMemory()
-        self._cores = [(RegisterFile(chip), ConvolutionBuffer()) for _ in range(chip.cores)]
+        self._cores = [(RegisterFile(chip), ConvolutionBuffer(chip)) for _ in range(chip.cores)]
 
     def allocate(self, size: int, name: str = "", written_by_device: bool = False) -> Memory:
         return self._memory.allocate(size, name, written_by_device)

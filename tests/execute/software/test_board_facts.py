@@ -155,3 +155,13 @@ def test_of_weights_that_do_not_fit_their_banks_only_the_last_can_be_reused():
     assert result[[0, 31]].tolist() == [1024, 2048]
     bench.run((fields | {"CNA_CBUF_CON0.WEIGHT_REUSE": 1}, CONVOLUTION))
     assert result[[0, 31]].tolist() == [2048, 2048]
+
+
+def test_weights_stay_in_their_bank_while_later_tasks_fill_others():
+    bench = Bench()
+    (first, result), (second, _) = scaled(bench, 2, 3), scaled(bench, 5, 7)
+    reusing = first | {"CNA_CBUF_CON0.WEIGHT_REUSE": 1, "CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0": 0}
+    bench.run((first, CONVOLUTION), (second | {"CNA_CBUF_CON0.DATA_BANK": 2}, CONVOLUTION))
+    result[:] = 0
+    bench.run((reusing, CONVOLUTION))
+    assert (result == 2 * 3 * 8).all()
