@@ -35,7 +35,7 @@ def trace_of(recording: Recording, origin: Origin, model: Trace | None = None) -
 
 def _with_tensors(trace: Trace, layout: ModelLayout) -> Trace:
     """Constants that no task reads are taken from the model. Where other such tensors lie cannot be seen."""
-    rest = [buffer for buffer in layout.model.buffers if buffer.name not in layout.buffers and buffer.role != COMMANDS]
+    rest = [buffer for buffer in layout.model.buffers if not layout.location_of(buffer)]
     unseen = [buffer.name for buffer in rest if buffer.role in _FEATURE_ROLES]
     note = f"No task uses {', '.join(unseen)}: only the CPU does, so the trace does not hold that."
     return replace(
@@ -146,7 +146,7 @@ def _model_buffers(layout: ModelLayout) -> dict[str, list[Buffer]]:
     """By allocation."""
     buffers = defaultdict(list)
     for buffer in layout.model.buffers:
-        if location := layout.commands if buffer.role == COMMANDS else layout.buffers.get(buffer.name):
+        if location := layout.location_of(buffer):
             buffers[location.allocation].append(replace(buffer, arena_offset=location.offset))
     return buffers
 

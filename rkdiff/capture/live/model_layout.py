@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkdiff.capture.live.roles import addresses_in
+from rkdiff.capture.live.roles import COMMANDS, addresses_in
 from rkdiff.capture.submitted import Submitted
 from rkdiff.hardware.words import words_of
-from rkdiff.trace import Task, Trace
+from rkdiff.trace import Buffer, Task, Trace
 
 
 class Location(NamedTuple):
@@ -24,6 +24,18 @@ class ModelLayout(NamedTuple):
     tasks: dict[int, Task]
     """The model's tasks of all schedules, by their offsets in its commands."""
     buffers: dict[str, Location]
+    """What the tasks' addresses count from."""
+
+    def location_of(self, buffer: Buffer) -> Location | None:
+        """Where a buffer's content lies, if that is known.
+
+        A task that loads a table also copies one atom onto itself, which in the file lies in the table's tensor.
+        The runtime points it at the start of the commands instead, so that address says nothing about the tensor.
+        """
+        if buffer.role == COMMANDS:
+            return self.commands
+        location = self.buffers.get(buffer.name)
+        return None if location == self.commands else location
 
     def original_of(self, task: Task, allocation: str) -> Task | None:
         """The model's task that a submitted one is a copy of."""
