@@ -1,0 +1,1 @@
+"""Checks rkdiff itself on a board, by running its own commands there."""
