@@ -121,6 +121,8 @@ WRITE_SPELLINGS = [
     ("[", '{{"target": "{t:#x}", "reg": "{r:#x}", "value": "{v:#x}"}},'),
     ("tgt,reg,val", "{t:04x},{r:04x},{v:08x}"),
     ("| # | Target | Offset | Value |\n|---|---|---|---|", "| {i} | {t:#06x} | {r:#06x} | {v:#x} |"),
+    ("Value,Block name,Offset,Target,Note", '{v:#x},CNA,{r:#x},{t:#x},"looks, fine"'),
+    ("idx  reg     value", "{i:3}  {r:#06x}  {v:#010x}"),
     ("reg;value", "{r:#x};{v:#x}"),
     ("", "reg={r:#06x} val={v:#010x}"),
     ("", "reg={r:04x} val={v:08x}  # a comment"),

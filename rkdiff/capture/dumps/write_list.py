@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from rkdiff.capture.dumps.tasks import BLOCK_BYTES, START
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.schema import Register, Schema
 from rkdiff.hardware.words import MARKER_TARGET, START_TARGET, WORD, Words, target_of
+from rkdiff.util.phrases import numbered
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _KEYS = {
@@ -35,15 +36,15 @@ _ASSIGNED = re.compile(
     rf"(?P<register>0x[0-9a-f]{{4}})\]?{_REMARK}{_GAP}(?:=|:=|<-|<=|:){_GAP}(?P<value>0x[0-9a-f]{{1,8}})\b(?![ \t]+0x)",
     _FLAGS,
 )
-_BORDER = r"[ \t,;|\"]"
 _HEADINGS = re.compile(
-    rf"^.{{0,20}}?\b(?:(?P<target>{_KEYS['target']}){_BORDER}{{1,40}})?(?:{_KEYS['register']}){_BORDER}{{1,40}}"
-    rf"(?:{_KEYS['value']}){_BORDER}*$",
-    _FLAGS,
+    rf"^(?=.{{0,200}}$)(?=.*\b(?:{_KEYS['register']})\b)(?=.*\b(?:{_KEYS['value']})\b)(?!.*[=:]|.*\d{{4}}).*", _FLAGS
 )
+_PART_OF_A_WRITE = re.compile(r"\b(?:tgt|target|reg|register|val|value) ?[=:] ?[\"']?\d", _FLAGS)
 _INDEX = re.compile(r"\[ *(\d{1,9}) *\][ \t:]*$")
 _LEAST_WRITES = 3
 _WORDS_TO_COUNT = 64
+_HEADINGS_TO_TRY = 20
+_MOST_DAMAGED = 100
 _OPENING_WRITES = 3
 """A task that nothing closes ends where the registers of the dump's first writes come again."""
 
@@ -59,10 +60,12 @@ def recognises(text: str) -> bool:
 def parse(text: str, schema: Schema) -> Dump:
     writes = _writes(text)
     words = _words(writes, schema)
-    notes: tuple[str, ...] = ()
+    notes = []
     if not all(map(_has_target, writes)):
-        notes = ("The dump gives no target numbers, so each write is taken to go to its register's own block.",)
-    return Dump("register writes", words, task_starts=_task_starts(writes, words), notes=notes)
+        notes.append("The dump gives no target numbers, so each write is taken to go to its register's own block.")
+    if damaged := _damaged_lines(writes):
+        notes.append(f"Left out, as no register and value can be read there: {numbered('line', damaged)}.")
+    return Dump("register writes", words, task_starts=_task_starts(writes, words), notes=tuple(notes))
 
 
 def is_one_write(text: str) -> bool:
@@ -74,15 +77,41 @@ def is_one_write(text: str) -> bool:
 def _writes(text: str, most: int | None = None) -> list[re.Match[str]]:
     """The matches of the first spelling that the text uses."""
     text = without_comments(text)
-    searches = [_LABELLED.finditer(text)]
-    if headings := _HEADINGS.search(text):
-        names = list(_KEYS)[0 if headings["target"] else 1 :]
-        cells = "".join(rf"(?P<{name}>{_HEX}|{_NAME}){_REMARK}(?:{_BORDER}{{1,40}}|$)" for name in names)
-        searches.append(re.compile(rf"\b{cells}$", _FLAGS).finditer(text, headings.end()))
-    for search in (*searches, _ASSIGNED.finditer(text)):
-        if found := list(islice(filter(_is_write, search), most)):
+    for pattern, searched in (_LABELLED, text), (_LABELLED, _labelled_rows(text)), (_ASSIGNED, text):
+        if found := list(islice(filter(_is_write, pattern.finditer(searched)), most)):
             return found
     return []
+
+
+def _labelled_rows(text: str) -> str:
+    """Rewrite the rows of a table as `register=… value=…`, each on its own line number. Empty if there is no table."""
+    for headings in islice(_HEADINGS.finditer(text), _HEADINGS_TO_TRY):
+        delimiter = max(",;\t|", key=headings[0].count)
+
+        def cells(line: str, delimiter: str = delimiter) -> list[str]:
+            return [cell.strip(" \"'") for cell in (line.split(delimiter) if delimiter in line else line.split())]
+
+        columns = {
+            index: name
+            for index, heading in enumerate(cells(headings[0]))
+            for name, keys in _KEYS.items()
+            if re.fullmatch(keys, heading, _FLAGS)
+        }
+        if {"register", "value"} <= set(columns.values()):
+            rows = (cells(line) for line in text[headings.end() :].split("\n"))
+            labelled = (" ".join(f"{name}={row[at]}" for at, name in columns.items() if at < len(row)) for row in rows)
+            return "\n" * text.count("\n", 0, headings.start()) + "\n".join(labelled)
+    return ""
+
+
+def _damaged_lines(writes: list[re.Match[str]]) -> list[int]:
+    """The numbers of the lines between the writes that look like them and could not be read."""
+    text, numbers = writes[0].string, []
+    for before, after in pairwise(writes):
+        gap = text.find("\n", before.end(), after.start()), text.rfind("\n", before.end(), after.start())
+        if gap[0] < gap[1] and (found := _PART_OF_A_WRITE.search(text, *gap)) and len(numbers) < _MOST_DAMAGED:
+            numbers.append(text.count("\n", 0, found.start()) + 1)
+    return numbers
 
 
 def _is_write(match: re.Match[str]) -> bool:

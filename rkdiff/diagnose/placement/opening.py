@@ -78,7 +78,8 @@ def _read(text: str, options: SourceOptions, vela: str | None) -> Placement | No
         if b"\0" in content:
             raise
         raise RkdiffError(
-            f"it has no table of ops from ExecuTorch, Teflon or Rockchip's toolkit, and {error}"
+            f"it has no table of ops from ExecuTorch, Teflon or Rockchip's toolkit, and {error}. "
+            "`rkdiff explain` reads a log of errors"
         ) from None
     return trace_placement(trace.schedule(options.cores))
 

@@ -65,3 +65,13 @@ def test_explain_reads_one_write(rkdiff):
 def test_writes_among_the_remarks_of_a_list_of_words_are_remarks():
     text = "".join(f"{word:016x}\n" for word in words_of(commands()).view("<u8").tolist())
     assert dumps.read(("DPU 0x4050 = 0x126 looks odd\n" * 3 + text).encode()).tasks[0].commands == commands()
+
+
+@pytest.mark.parametrize(("heading", "line"), [WRITE_SPELLINGS[0], WRITE_SPELLINGS[8]])
+def test_a_damaged_line_is_named(heading, line):
+    lines = spelt(words_of(commands()), line, heading).split("\n")
+    lines[20] = lines[20][:-3] + "?*?" if heading else lines[20].partition(" val")[0]
+    lines[20] = lines[20].replace(",", ",é", 1)
+    assert dumps.read("\n".join(lines).encode()).notes == (
+        "Left out, as no register and value can be read there: line 21.",
+    )
