@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rkdiff.decode.view import Loop, Walk
 from rkdiff.execute.device import AccessError, ExecutionError
 from rkdiff.execute.software.arithmetic import Calculation
-from rkdiff.execute.software.memory import NpuMemory, atoms_of
+from rkdiff.execute.software.memory import NpuMemory, atoms_of, with_channels
 from rkdiff.execute.software.registers import RunningTask
 
 Atoms = NDArray[Any]
@@ -64,8 +64,14 @@ def _atom_heads(task: RunningTask, pixels: NDArray[Any]) -> NDArray[Any]:
 
 
 def _store_run(task: RunningTask, memory: NpuMemory, pixels: NDArray[Any]) -> None:
-    """Without gaps: one value for each pixel, or else the atoms of one plane after another."""
-    run = (pixels if pixels.shape[-1] == 1 else _planes(task, pixels)).ravel()
+    """Without gaps, in the order of arrival: the input's first plane pixel by pixel, and then its next."""
+    if pixels.shape[-1] > 1:
+        if not task["DPU_FEATURE_MODE_CFG.FLYING_MODE"]:
+            task.refuse(_UNALIGNED, "for several channels of a convolution")
+        atom = task.by_type("DPU_RDMA_RDMA_FEATURE_MODE_CFG.IN_PRECISION", task.chip.atom_channels)
+        whole = with_channels(pixels, -(-pixels.shape[-1] // atom) * atom)
+        pixels = whole.reshape(-1, whole.shape[-1] // atom, atom).swapaxes(0, 1)
+    run = pixels.ravel()
     walk = Walk("DPU_DST_BASE_ADDR.DST_BASE_ADDR", (Loop(run.size, run.itemsize, _WIDTH),))
     memory.view(task, walk, run.dtype)[:] = run
 
