@@ -17,7 +17,7 @@ from rkdiff.util.signals import exit_on_termination, status_after
 
 COMMANDS = (
     "diff", "capture", "virtual", "decode", "emit", "lint", "run", "blame", "sweep",
-    "explain", "inspect", "layers", "reduce", "doctor", "selftest", "vendor",
+    "infer", "explain", "inspect", "layers", "reduce", "doctor", "selftest", "vendor",
 )  # fmt: skip
 TROUBLE, INTERRUPTED, CLOSED_PIPE = 2, status_after(signal.SIGINT), status_after(signal.SIGPIPE)
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
