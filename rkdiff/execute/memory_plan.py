@@ -49,6 +49,8 @@ def _size(buffer: Buffer) -> int:
 
 
 def _written_buffers(trace: Trace) -> set[str]:
-    registers = schema_of(trace.origin.chip).registers
-    offsets = {register.offset.to_bytes(2, "little") for register in registers if register.role == "output"}
+    schema = schema_of(trace.origin.chip)
+    offsets = {
+        schema.register(name).offset.to_bytes(2, "little") for name, role in schema.roles.items() if role == "output"
+    }
     return {name for task in trace.tasks for at, name in task.relocations if task.commands[at : at + 2] in offsets}

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from rkdiff.decode.view import TraceView
 from rkdiff.hardware.dtype import INT8
 from rkdiff.hardware.schema import Schema
 from rkdiff.hardware.words import target_of, words_of
-from rkdiff.trace import Task, Tensor, Trace
+from rkdiff.trace import Job, Task, Tensor, Trace
 from rkdiff.util.integers import round_up
 
 _WIDTH, _HEIGHT = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
@@ -42,26 +43,31 @@ def with_packed_inputs_set(trace: Trace, pixels: Normalisations | None = None) -
     images = {tensor.buffer: tensor for tensor in trace.tensors_of("input") if _is_image(tensor)}
     if not images:
         return trace
-    view = TraceView(trace)
     readers = {
         index: image for image in images.values() for index, op in enumerate(trace.ops) if image.name in op.inputs
     }
-    tasks = list(trace.tasks)
-    for number, task in enumerate(tasks):
+    # Only the tasks of these ops are decoded, because they are few of a network's.
+    ops = {*readers, *(task.op for task in trace.tasks if any(name in images for _, name in task.relocations))}
+    view = TraceView(replace(trace, jobs=(Job(tuple(task for task in trace.tasks if task.op in ops)),)))
+
+    def loaded(number: int, task: Task) -> Task:
         image = images.get(view.state.buffer_of("CNA_FEATURE_DATA_ADDR", number) or "")
         if image and (view.convolves[number] or view.writes("CNA_FEATURE_DATA_ADDR")[number]):
             rewrites = list(_image_sizes(view, number, image))
         elif view.packed[number] and task.op in readers:
             image, rewrites = readers[task.op], list(_strip_sizes(view, number))
         else:
-            continue
+            return task
         if view.packed[number] and view["CNA_CVT_CON0.CVT_BYPASS"][number]:
             rewrites += _bypassed_converter(view, number)
             if pixels is not None and image.scales and image.dtype == INT8.name:
                 rewrites += _pixel_converter(image, *pixels.get(image.name, ((0.0,), (1.0,)))[:2])
-        tasks[number] = _rewritten(task, rewrites, view.schema)
-    remaining = iter(tasks)
-    jobs = (replace(job, tasks=tuple(next(remaining) for _ in job.tasks)) for job in trace.jobs)
+        return _rewritten(task, rewrites, view.schema)
+
+    done = starmap(loaded, enumerate(view.tasks))
+    jobs = (
+        replace(job, tasks=tuple(next(done) if task.op in ops else task for task in job.tasks)) for job in trace.jobs
+    )
     return replace(trace, jobs=tuple(jobs))
 
 
