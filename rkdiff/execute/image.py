@@ -12,7 +12,7 @@ import numpy as np
 from rkdiff.errors import RkdiffError
 from rkdiff.execute import chains
 from rkdiff.execute.device import Descriptor, Device, Memory
-from rkdiff.execute.memory_plan import CONTENT_ROLES, plan_memory
+from rkdiff.execute.memory_plan import CONTENT_ROLES, is_command_buffer, plan_memory
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.execute.steps import NpuStep
 from rkdiff.hardware.chip import Chip, chip_named
@@ -37,10 +37,14 @@ class DeviceImage:
         self._first_numbers = list(accumulate((len(job.tasks) for job in self._jobs), initial=0))
         self._resident: int | None = None
         self.locations: dict[str, BufferLocation] = {}
+        commands = {buffer.name for buffer in trace.buffers if is_command_buffer(buffer)}
+        self._rewrites_itself = any(name in commands for task in trace.tasks for _, name in task.relocations)
         try:
             self._load_buffers(trace)
             size = max((task.offset + len(task.commands) for job in self._jobs for task in job.tasks), default=0)
-            self._commands = self._allocate(size + self._chip.task_alignment, "commands", False)
+            self._commands = self._allocate(size + self._chip.task_alignment, "commands", self._rewrites_itself)
+            self.locations |= dict.fromkeys(commands, BufferLocation(self._commands, 0))
+            self._relocate_data(trace)
             if self._jobs:
                 self._make_resident(0)
         except BaseException:
@@ -54,6 +58,8 @@ class DeviceImage:
     def submit(self, step: NpuStep) -> None:
         self._make_resident(step.job)
         if step.positions:
+            if self._rewrites_itself:
+                self._resident = None  # The next submit needs the words as they were compiled.
             self._device.submit(self._descriptors(step.job, step.positions), step.flags)
 
     def run_in_software(self, job: int, positions: Iterable[int]) -> None:
@@ -85,6 +91,16 @@ class DeviceImage:
                     self._device.write(memory, offset, buffer.data)
                 elif buffer.data is None and buffer.digest and buffer.role in CONTENT_ROLES:
                     raise RkdiffError(f"the trace holds only a digest of {buffer.name!r}, so it cannot be executed")
+
+    def _relocate_data(self, trace: Trace) -> None:
+        """Turn the offsets that a loop keeps in a buffer into device addresses."""
+        for buffer in trace.buffers:
+            for position, name in buffer.relocations if buffer.name in self.locations else ():
+                (memory, start), (target, offset) = self.locations[buffer.name], self.locations[name]
+                address = (
+                    int.from_bytes((buffer.data or b"")[position : position + 4], "little") + target.address + offset
+                )
+                self._device.write(memory, start + position, (address % 2**32).to_bytes(4, "little"))
 
     def _make_resident(self, job: int) -> None:
         """Captured jobs may lie at the same offsets, so the command buffer holds one job at a time."""

@@ -26,12 +26,13 @@ class PlannedMemory(NamedTuple):
 def plan_memory(trace: Trace) -> list[PlannedMemory]:
     """One allocation for each arena, and one for each other buffer that a task or a feature tensor uses."""
     used = {name for task in trace.tasks for _, name in task.relocations}
+    used |= {name for buffer in trace.buffers for _, name in buffer.relocations}
     if missing := used - {buffer.name for buffer in trace.buffers}:
         raise RkdiffError(f"the stream points into {min(missing)!r}, which the trace does not hold")
     used |= {tensor.buffer for tensor in trace.tensors if tensor.role not in CONTENT_ROLES}
     groups: dict[tuple[bool, str], list[Buffer]] = {}
     for buffer in trace.buffers:
-        if buffer.name in used or buffer.arena:
+        if not is_command_buffer(buffer) and (buffer.name in used or buffer.arena):
             groups.setdefault((bool(buffer.arena), buffer.arena or buffer.name), []).append(buffer)
     plan, written = [], _written_buffers(trace)
     for (shared, name), buffers in groups.items():
@@ -42,6 +43,11 @@ def plan_memory(trace: Trace) -> list[PlannedMemory]:
         is_written = any(buffer.name in written for buffer in buffers)
         plan.append(PlannedMemory(f"arena {name}" if shared else name, size, is_written, located))
     return plan
+
+
+def is_command_buffer(buffer: Buffer) -> bool:
+    """Whether it holds the tasks' words and nothing else. A captured one may hold the program's data too."""
+    return buffer.role == "commands" and not buffer.data and not buffer.arena
 
 
 def _size(buffer: Buffer) -> int:

@@ -22,6 +22,7 @@ from rkdiff.execute.image import DeviceImage
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.execute.steps import HostStep, NpuStep, Step, npu_step, only_pools, op_steps, run_steps
+from rkdiff.execute.variable_weights import UnknownPackingError, variable_weights
 from rkdiff.hardware.chip import MODELLED_CHIPS, chip_named
 from rkdiff.layout import features
 from rkdiff.trace import Op, Tensor, Trace
@@ -137,6 +138,8 @@ class Session:
             self._run_on_host(self.trace.ops[step.op])
             return
         self._replay_writes(step.job)
+        if step.packs is not None:
+            self._pack_weights(self.trace.ops[step.packs])
         try:
             self._image.submit(step)
         except UnsupportedModeError as error:
@@ -155,6 +158,17 @@ class Session:
                 self._image.run_in_software(step.job, stretch)
             else:
                 self._run_step(step._replace(positions=tuple(sorted(stretch))))
+
+    def _pack_weights(self, op: Op) -> None:
+        try:
+            weights = variable_weights(op, self._tensors)
+        except UnknownPackingError as error:
+            raise CannotExecute(op, str(error)) from None
+        stored = self.read_raw(weights.source.name)
+        self.write_bytes(weights.packed.buffer, weights.packed.offset, weights.kernels(stored))
+        if weights.bias:
+            compiled = self.trace.buffer(weights.bias.buffer).data or b""
+            self.write_bytes(weights.bias.buffer, 0, weights.corrected_bias(stored, compiled))
 
     def _run_on_host(self, op: Op) -> None:
         operands = [self._operand(name) for name in op.inputs if not name.endswith(host.SCRATCH_SUFFIX)]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
+from rkdiff.execute.variable_weights import has_variable_weights
 from rkdiff.hardware.schema import Schema
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import START_BITS, words_of
@@ -24,6 +25,8 @@ class NpuStep(NamedTuple):
     """Which of that job's tasks it runs, in the job's order."""
     flags: int
     """As rknpu takes them."""
+    packs: int | None = None
+    """The op, first in this submit, whose weights the host has to pack beforehand."""
 
 
 class HostStep(NamedTuple):
@@ -47,7 +50,7 @@ def run_steps(trace: Trace) -> list[Step]:
         if isinstance(step, NpuStep):
             tasks = [job.tasks[position] for position in step.positions]
             kind = step.flags, {task.core for task in tasks}
-            if kind == joinable and isinstance(last := steps[-1], NpuStep):
+            if kind == joinable and step.packs is None and isinstance(last := steps[-1], NpuStep):
                 steps[-1] = last._replace(positions=tuple(sorted(last.positions + step.positions)))
             else:
                 steps.append(step)
@@ -67,16 +70,17 @@ def op_steps(trace: Trace) -> list[Step | None]:
     positions: dict[int | None, list[int]] = {}
     for position, task in enumerate(tasks):
         positions.setdefault(task.op, []).append(position)
-    # Such an op writes the zero point into the padding of the rows. The runtime does that itself, and skips the op.
-    packed = {tensor.name for tensor in trace.tensors if tensor.layout == "packed"}
+    tensors = {tensor.name: tensor for tensor in trace.tensors}
     steps: list[Step | None] = [None] * max(len(trace.ops), *(op + 1 for op in positions if op is not None), 0)
     for index in range(len(steps)):
         op = trace.ops[index] if index < len(trace.ops) else None
-        if op and op.type == _INPUT and packed.intersection(op.outputs):
+        if op and op.type == _INPUT:
+            # Its task writes the zero point into the padding of the rows. The runtime does that itself.
             continue
         if index in positions:
-            steps[index] = npu_step(trace, 0, positions[index])
-        elif op and op.device == "cpu" and op.type not in (_INPUT, _OUTPUT):
+            packs = index if op and has_variable_weights(op, tensors) else None
+            steps[index] = npu_step(trace, 0, positions[index])._replace(packs=packs)
+        elif op and op.device == "cpu" and op.type != _OUTPUT:
             steps[index] = HostStep(index)
     return steps
 

@@ -12,7 +12,7 @@ from rkdiff.errors import RkdiffError
 from rkdiff.execute import chains
 from rkdiff.execute.image import descriptor_of
 from rkdiff.execute.memory_plan import plan_memory
-from rkdiff.execute.steps import HostStep, Step, run_steps
+from rkdiff.execute.steps import HostStep, NpuStep, Step, run_steps
 from rkdiff.hardware.chip import Chip, chip_named
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES, hex_words, words_of
@@ -104,6 +104,10 @@ class ExportTables:
         self.buffers = [BufferRow(buffer, *found.get(name, (-1, 0))) for name, buffer in buffers.items()]
 
         steps = run_steps(trace)
+        if any(isinstance(step, NpuStep) and step.packs is not None for step in steps):
+            raise RkdiffError("a convolution's weights are not constant, and an export has no way to pack them")
+        if any(buffer.relocations for buffer in trace.buffers):
+            raise RkdiffError("the stream has a loop that rewrites its own words, which an export cannot express")
         on_cpu = [trace.ops[step.op] for step in steps if isinstance(step, HostStep)]
         operands = {name for op in on_cpu for name in (*op.inputs, *op.outputs)}
         shared = (tensor for tensor in trace.tensors if tensor.role in ("input", "output") or tensor.name in operands)
