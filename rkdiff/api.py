@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkdiff.compare.diff import SOFTWARE_EXECUTOR, Diff, diff_traces
-from rkdiff.compare.expectation import expectation_of
-from rkdiff.compare.runs import run_in_order
+from rkdiff.compare.expectation import Expectation, expectation_of
+from rkdiff.compare.prepare import NOTHING_GIVEN
+from rkdiff.compare.repeated import run_in_order
 from rkdiff.compare.trial import lint_only, why_not_executable
 from rkdiff.decode.edit import Edit, with_edits
 from rkdiff.decode.family import register_state
@@ -23,7 +24,7 @@ from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.linter import require_rules
 from rkdiff.report.diff_data import diff_json
 from rkdiff.report.diff_html import write_diff
-from rkdiff.sources import SourceOptions, open_source
+from rkdiff.sources import SourceOptions, expectation_for, open_source
 from rkdiff.trace import Trace, storage
 from rkdiff.workload.names import workload_named
 from rkdiff.workload.shape import Shape
@@ -57,6 +58,11 @@ class DiffResult:
     differences: tuple[FieldDifference, ...]
     _whole: Diff = field(repr=False)
 
+    @property
+    def status(self) -> str:
+        """`identical`, `right` (though different), `wrong`, `unchecked` or `different`."""
+        return self._whole.status
+
     def as_json(self) -> dict[str, Any]:
         """What `rkdiff diff --json` prints."""
         return diff_json(self._whole)
@@ -68,7 +74,7 @@ class DiffResult:
 @dataclass(frozen=True, eq=False)
 class RunResult:
     status: str
-    """`right`, `wrong`, `failed`, or `unchecked` where there is no reference."""
+    """`right`, `wrong`, `failed`, `out of range`, or `unchecked` where there is no reference."""
     summary: str
     max_error: float | None
     outputs: dict[str, NDArray[np.float32]] = field(repr=False)
@@ -113,9 +119,15 @@ def save(trace: Trace, path: str | os.PathLike[str]) -> None:
 
 def diff(a: Source, b: Source, *, execute: bool = True) -> DiffResult:
     """Compare two streams and, unless told not to, rank the differences by running both on the software NPU."""
-    whole = diff_traces(load(a), load(b), executor=SOFTWARE_EXECUTOR if execute else None)
+    first, second = load(a), load(b)
+    given = (_given(a, first), _given(b, second)) if execute else NOTHING_GIVEN
+    whole = diff_traces(first, second, executor=SOFTWARE_EXECUTOR if execute else None, given=given)
     found = tuple(FieldDifference(each.field, each.a, each.b, each.rank) for each in whole.differences)
-    return DiffResult(whole.comparison.identical, whole.comparison.match_percent, found, whole)
+    return DiffResult(whole.identical, whole.comparison.match_percent, found, whole)
+
+
+def _given(source: Source, trace: Trace) -> Expectation | None:
+    return None if isinstance(source, Trace) else expectation_for(os.fspath(source), trace)
 
 
 def lint(source: Source) -> list[LintFinding]:

@@ -1,28 +1,32 @@
-"""Turns what a user types for a stream into a Trace."""
+"""Turns what a user types for a stream into a Trace: a name, a model, a file or a program."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from rkdiff.capture import formats
+from rkdiff.capture.vendor.model_options import DEFAULT_MODEL_OPTIONS, ModelOptions
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import DEFAULT_CHIP
 from rkdiff.layout.quantise import Scales, read_scales, scales_of
 from rkdiff.trace import Trace
 from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
+from rkdiff.workload.inputs import InputSpec, read_inputs
 from rkdiff.workload.names import Name, looks_like_name, parse_name, workload_named
 
 if TYPE_CHECKING:
     from rkdiff.capture.vendor.compile import Sample, Target
+    from rkdiff.compare.expectation import Expectation
 
-_VENDOR = re.compile(r"vendor(?:@([^:]*))?:(.*)", re.DOTALL)
-_OPEN = "open:"
+_MADE = re.compile(r"(?:(vendor)(?:@([^:]*))?|open):(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,21 @@ class SourceOptions:
     """With samples, a model is compiled to int8."""
     all_schedules: bool = False
     """Keep the jobs for every core count instead of choosing one."""
+    model: ModelOptions = DEFAULT_MODEL_OPTIONS
+    submits: range | None = None
+    """Of a capture, keep only these. Other sources have no submits to choose from."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """A command of the user's, whose submits are a source."""
+
+    command: tuple[str, ...]
+    virtual: str | None = None
+    """The driver that the virtual NPU offers it. By default it gets the machine's NPU, or else both drivers."""
+    timeout: float | None = None
+    quiet: bool = False
+    """Drop what it prints."""
 
 
 DEFAULTS = SourceOptions()
@@ -45,51 +64,135 @@ def open_source(text: str, options: SourceOptions = DEFAULTS) -> Trace:
     with naming(text):
         trace = _read(text, options)
         trace = trace if options.all_schedules else trace.schedule(options.cores)
+        trace = _chosen_submits(trace, options)
     label = os.fsencode(text).decode(errors="replace")
     return replace(trace, origin=replace(trace.origin, label=label))
 
 
+def open_program(
+    program: Program,
+    other: Trace,
+    options: SourceOptions = DEFAULTS,
+    given: Expectation | None = None,
+    tell: Callable[[str], None] | None = None,
+) -> Trace:
+    """Runs a program on the operands of the stream that it is compared with, and gives what it submitted.
+
+    `given` is what `expectation_for` gave for that stream. A program that ends badly gives a trace with a `failure`.
+    """
+    from tempfile import TemporaryDirectory
+
+    from rkdiff.compare.expectation import operands_of
+    from rkdiff.compare.programs.folder import VARIABLE, with_left_outputs, write_operands
+    from rkdiff.program.capture import capture_program
+
+    typed, operands = shlex.join(program.command), given or operands_of(other, options.seed)
+    with TemporaryDirectory(prefix="rkdiff-operands-") as folder:
+        write_operands(Path(folder), operands)
+        trace = capture_program(
+            program.command, virtual=program.virtual or "auto", timeout=program.timeout,
+            stdout="drop" if program.quiet else "stderr", tell=tell, variables={VARIABLE: folder},
+        )  # fmt: skip
+        if trace.failure and trace.failure.cause == "interrupted":
+            raise KeyboardInterrupt
+        with naming(typed):
+            if not trace.tasks:
+                ending = f" and ended with {trace.failure.cause}" if trace.failure else ""
+                raise RkdiffError(f"it submitted nothing to the NPU{ending}")
+            trace = _chosen_submits(
+                with_left_outputs(trace, Path(folder), operands, other.tensors_of("output")), options
+            )
+    return replace(trace, origin=replace(trace.origin, label=trace.origin.label or typed))
+
+
+def expectation_for(text: str, trace: Trace, options: SourceOptions = DEFAULTS) -> Expectation | None:
+    """What the source is to be run on and held to, where that comes from a model's file or from `--input`."""
+    from rkdiff.compare.expectation import expectation_of
+    from rkdiff.compare.trial import why_not_executable
+
+    if why_not_executable(trace):
+        return None
+    with naming(text):
+        model = model_behind(text)
+        if model and find_spec("onnx") and find_spec("onnxruntime"):
+            from rkdiff.network.expectation import model_expectation
+
+            return model_expectation(model, trace, options.model, options.seed)
+        if not options.model.inputs:
+            return None
+        specs = [InputSpec(tensor.name, tensor.shape) for tensor in trace.tensors_of("input")]
+        arrays = read_inputs(specs, options.model.inputs, options.seed, options.model.pixels)
+        return expectation_of(trace, options.seed, [arrays[spec.name] for spec in specs])
+
+
+def _chosen_submits(trace: Trace, options: SourceOptions) -> Trace:
+    if options.submits is None or not trace.loaded:
+        return trace
+    from rkdiff.capture.submit_range import only_submits
+
+    return only_submits(trace, options.submits)
+
+
 def sources_for_diff(first: str, second: str | None) -> tuple[str, str]:
-    """A lone shape stands for the vendor's stream and the open one."""
+    """A lone name or model stands for the vendor's stream and the open one."""
     if second is not None:
         return first, second
-    if (
-        os.path.exists(first)
-        or _VENDOR.fullmatch(first)
-        or first.startswith(_OPEN)
-        or Path(first).suffix
-        or "/" in first
-    ):
-        raise RkdiffError(f"{first}: this is one source and a diff needs two; or give just a shape")
-    parse_name(first)
-    return f"vendor:{first}", f"{_OPEN}{first}"
+    with naming(first):
+        is_bare = not _MADE.fullmatch(first)
+        if not is_bare or ((os.path.exists(first) or Path(first).suffix or "/" in first) and not model_behind(first)):
+            raise RkdiffError("this is one source and a diff needs two; or give just an op's name or an ONNX model")
+        if not os.path.exists(first):
+            _shape(first)
+    return f"vendor:{first}", f"open:{first}"
+
+
+class _Parsed(NamedTuple):
+    maker: str
+    """`vendor`, `open`, or empty for a bare path."""
+    version: str | None
+    subject: Name | Path
+
+
+def _parse(text: str) -> _Parsed:
+    if os.path.exists(text):
+        return _Parsed("", None, Path(text))
+    if made := _MADE.fullmatch(text):
+        vendor, version, subject = made.groups()
+        is_path = os.path.exists(subject) or Path(subject).suffix or "/" in subject
+        return _Parsed("vendor" if vendor else "open", version, Path(subject) if is_path else _shape(subject))
+    if looks_like_name(text):
+        return _Parsed("vendor", None, _shape(text))
+    prefix, colon, rest = text.partition(":")
+    if colon and (looks_like_name(rest) or os.path.exists(rest)):
+        raise RkdiffError(f"{prefix!r} is no kind of source; there are vendor:, vendor@VERSION: and open:")
+    return _Parsed("", None, Path(text))
+
+
+def check_source(text: str) -> None:
+    """Refuses a faulty name or a missing file without reading or compiling anything."""
+    with naming(text):
+        subject = _parse(text).subject
+        if isinstance(subject, Path):
+            subject.stat()
 
 
 def model_behind(text: str) -> Path | None:
     """The ONNX file that a source is compiled from, if it is."""
-    vendor = None if os.path.exists(text) else _VENDOR.fullmatch(text)
-    path = Path(vendor[2] if vendor else text)
-    if not os.path.isfile(path):
+    path = _parse(text).subject
+    if not isinstance(path, Path) or not os.path.isfile(path):
         return None
     with open(path, "rb") as file:
         return path if formats.is_onnx(file.read(16)) else None
 
 
 def _read(text: str, options: SourceOptions) -> Trace:
-    if not os.path.exists(text):
-        if text.startswith(_OPEN):
-            return _generated(_shape(text.removeprefix(_OPEN)), options)
-        if vendor := _VENDOR.fullmatch(text):
-            version, subject = vendor.groups()
-            if os.path.exists(subject) or Path(subject).suffix or "/" in subject:
-                return _from_path(Path(subject), version, options, for_vendor=True)
-            return _vendor_shape(_shape(subject), version, options)
-        if looks_like_name(text):
-            return _vendor_shape(_shape(text), None, options)
-        prefix, colon, rest = text.partition(":")
-        if colon and (looks_like_name(rest) or os.path.exists(rest)):
-            raise RkdiffError(f"{prefix!r} is no kind of source; there are vendor:, vendor@VERSION: and open:")
-    return _from_path(Path(text), None, options)
+    maker, version, subject = _parse(text)
+    if not isinstance(subject, Path):
+        _check_options_apply(subject, options)
+        return _generated(subject, options) if maker == "open" else _vendor_shape(subject, version, options)
+    if maker == "open":
+        raise RkdiffError("the open generator takes the name of an op")
+    return _from_path(subject, version, options, for_vendor=bool(maker))
 
 
 def _shape(name: str) -> Name:
@@ -99,9 +202,13 @@ def _shape(name: str) -> Name:
         raise RkdiffError(str(error).removeprefix(f"{name}: ")) from None
 
 
-def _check_scales_apply(shape: Name, options: SourceOptions) -> None:
+def _check_options_apply(shape: Name, options: SourceOptions) -> None:
     if options.scales and not shape.int8:
         raise RkdiffError("--scales is for int8 shapes, whose names end in _int8")
+    if options.model.shapes or options.model.outputs or options.model.calibration:
+        raise RkdiffError("--shape, --outputs and --calibration are for an ONNX model")
+    if options.model.int8 and not shape.int8:
+        raise RkdiffError("--int8 is for an ONNX model; end the name in _int8 instead")
 
 
 def _generated(shape: Name, options: SourceOptions) -> Trace:
@@ -109,7 +216,6 @@ def _generated(shape: Name, options: SourceOptions) -> Trace:
 
     if options.chip not in (None, DEFAULT_CHIP.name):
         raise RkdiffError(f"the open generator is for the {DEFAULT_CHIP.name}, not the {options.chip}")
-    _check_scales_apply(shape, options)
     scales = read_scales(options.scales) if options.scales else None
     return _with_weight_scales(generate(shape, options.seed, options.cores or 1, scales), scales)
 
@@ -117,8 +223,8 @@ def _generated(shape: Name, options: SourceOptions) -> Trace:
 def _vendor_shape(shape: Name, version: str | None, options: SourceOptions) -> Trace:
     from rkdiff.capture.shipped import shipped_trace
 
-    _check_scales_apply(shape, options)
-    if shipped := shipped_trace(shape, options.seed, options.chip or DEFAULT_CHIP.name, version):
+    chip = options.chip or DEFAULT_CHIP.name
+    if not options.model.config and (shipped := shipped_trace(shape, options.seed, chip, version)):
         return shipped
     from rkdiff.capture.vendor.compile import compile_shape
 
@@ -133,7 +239,9 @@ def _vendor_shape(shape: Name, version: str | None, options: SourceOptions) -> T
         scales = Scales(
             {**{name: complete.tensors[name] for name in (*workload.inputs, *workload.outputs)}, **given.tensors}
         )
-    return _with_weight_scales(compile_shape(shape, options.seed, _target(version, options), scales), scales)
+    return _with_weight_scales(
+        compile_shape(shape, options.seed, _target(version, options).with_options(options.model), scales), scales
+    )
 
 
 def _with_weight_scales(trace: Trace, scales: Scales | None) -> Trace:
@@ -151,9 +259,12 @@ def _from_path(path: Path, version: str | None, options: SourceOptions, for_vend
     content = read_bytes(path)
     reject_failed_download(content)
     if formats.is_onnx(content):
-        from rkdiff.capture.vendor.compile import compile_model
+        from rkdiff.capture.vendor.compile import compile_model, compile_onnx
 
-        return compile_model(path if path.is_file() else content, options.calibration, _target(version, options))
+        model, target = path if path.is_file() else content, _target(version, options)
+        if options.calibration:
+            return compile_model(model, options.calibration, target)
+        return compile_onnx(model, options.model, target, options.seed)
     if for_vendor:
         return _compiled_tflite(content, _target(version, options))
     return formats.read_content(content, options.chip)

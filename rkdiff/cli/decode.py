@@ -8,7 +8,9 @@ from typing import Annotated
 
 import typer
 
-from rkdiff.cli.options import Chip, Cores, Html, Json, Scales, SchemaFile, Seed
+from rkdiff.capture.vendor.model_options import ModelOptions
+from rkdiff.cli.model_options import with_model_options
+from rkdiff.cli.options import Chip, Cores, Html, Json, Scales, SchemaFile, Seed, Submit, submit_range
 from rkdiff.decode.family import register_state
 from rkdiff.decode.listing_tables import tasks_json
 from rkdiff.decode.lookup import fields_named
@@ -40,16 +42,19 @@ class _View:
     html: bool
 
 
+@with_model_options()
 def command(
     sources: Annotated[
         list[str], typer.Argument(metavar="SOURCE...", help="vendor:SHAPE, open:SHAPE, a model, trace or dump.")
     ],
+    model_options: ModelOptions,
     state: Annotated[bool, typer.Option("--state", help="Each task's effective registers, not its words.")] = False,
     field: Annotated[
         list[str] | None, typer.Option("--field", metavar="NAME", help="A field or register across tasks; repeatable.")
     ] = None,
     emit: Annotated[bool, typer.Option("--emit", help="The words as EMIT(REG_..., ...) statements.")] = False,
     task: Annotated[str | None, typer.Option("--task", metavar="LIST", help="Only these tasks, such as 0-3,7.")] = None,
+    submit: Submit = None,
     schema: SchemaFile = None,
     cores: Cores = None,
     chip: Chip = None,
@@ -71,7 +76,9 @@ def command(
         raise RkdiffError("--emit is a form of its own; leave out --state, --field and --json")
     names = [name for typed in field or () for name in typed.split(",")]
     view = _View(read_schema(schema) if schema else None, _ranges(task), names, state, emit, as_json, bool(html))
-    options = SourceOptions(seed=seed, cores=cores, chip=chip, scales=scales)
+    options = SourceOptions(
+        seed=seed, cores=cores, chip=chip, scales=scales, model=model_options, submits=submit_range(submit)
+    )
     tables: list[Table] = []
     failed = False
     for index, source in enumerate(sources):

@@ -6,21 +6,26 @@ from typing import Annotated
 
 import typer
 
+from rkdiff.capture.vendor.model_options import ModelOptions
 from rkdiff.cli import options
 from rkdiff.cli.executor import open_executor
-from rkdiff.cli.program import Program
+from rkdiff.cli.model_options import with_model_options
+from rkdiff.cli.pair import SourcePair, program_of
 from rkdiff.compare.diff import Diff, diff_traces
+from rkdiff.compare.trial import RIGHT
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.rules_ng import read_schema
 from rkdiff.report.console import print_json, tell
-from rkdiff.sources import SourceOptions, open_source, sources_for_diff
+from rkdiff.sources import Program, SourceOptions, sources_for_diff
 
 SETTINGS = {"cls": options.WithProgram}
 
 
+@with_model_options()
 def command(
     context: typer.Context,
-    first: Annotated[str, typer.Argument(metavar="SHAPE|A", help="A shape, or the first source.")],
+    model_options: ModelOptions,
+    first: Annotated[str, typer.Argument(metavar="SHAPE|A", help="An op's name, an ONNX model, or the first source.")],
     second: Annotated[str | None, typer.Argument(metavar="[B]", help="The second source.")] = None,
     as_json: options.Json = False,
     html: options.Html = None,
@@ -36,14 +41,18 @@ def command(
     job_timeout: options.JobTimeout = options.JOB_SECONDS,
     virtual: options.Virtual = None,
     timeout: options.ProgramTimeout = None,
+    submit: options.Submit = None,
+    or_right: Annotated[
+        bool, typer.Option("--or-right", help="Exit with 0 also if B differs, but is right and has no lint error.")
+    ] = False,
     watch: Annotated[
         bool, typer.Option("--watch", help="Compare again whenever COMMAND's files, or B, are saved.")
     ] = False,
 ) -> None:
     """Name the fields in which two streams differ, execute both, and say which difference matters.
 
-    With one shape, compares the vendor's stream with rkdiff's own. After `--`, a COMMAND takes the place of the
-    second source: it is run, and what it submits is compared.
+    With one name or model, compares the vendor's stream with rkdiff's own. After `--`, a COMMAND takes the place of the
+    second source: it is run, and what it submits is compared. $RKDIFF_OPERANDS names a folder with the data for it.
 
     \b
     Example:
@@ -51,25 +60,30 @@ def command(
       rkdiff diff vendor:b1_c32_h14_w14_oc128_k3 board.gdb.log
       rkdiff diff b1_c16_h8_w8_oc16_k1 -- python my_conv.py b1_c16_h8_w8_oc16_k1
     """
-    program = Program(context.obj, virtual, timeout)
-    program.check_beside(second)
+    program = program_of(context.obj, second, virtual, timeout)
     if not run and (on_npu or host):
         raise RkdiffError("--no-run cannot go with --on-npu or --host")
-    if not program.command:
-        first, second = sources_for_diff(first, second)
-    chosen, registers = SourceOptions(seed, cores, chip, scales), read_schema(schema) if schema else None
-    a = open_source(first, chosen)
+    if not run and or_right:
+        raise RkdiffError("--no-run cannot go with --or-right")
+    if watch and not program and not Path(second or "").is_file():
+        raise RkdiffError("--watch needs a command after --, or a file as the second source")
+    other: str | Program
+    first, other = (first, program) if program else sources_for_diff(first, second)
+    chosen = SourceOptions(seed, cores, chip, scales, model=model_options, submits=options.submit_range(submit))
+    registers, pair = read_schema(schema) if schema else None, SourcePair(first, other, chosen, run)
 
     def compare() -> Diff:
-        b = open_source(second, chosen) if second else program.submitted()
+        a, b, given = pair.open()
         with open_executor(on_npu, host, force, job_timeout) as executor:
-            diff = diff_traces(a, b, registers, executor if run else None, seed)
+            diff = diff_traces(a, b, registers, executor if run else None, seed, given=given)
         _show(diff, as_json, html)
         return diff
 
     if watch:
-        _watch(compare, program.command, second, as_json)
-    elif not compare().passes:
+        _watch(compare, context.obj, second, as_json)
+        return
+    diff = compare()
+    if not (diff.passes or (or_right and diff.status == RIGHT and not diff.lint_errors)):
         raise typer.Exit(1)
 
 
@@ -92,8 +106,6 @@ def _watch(compare: Callable[[], Diff], program: list[str], source: str | None, 
     from rkdiff.program.watch import saves
     from rkdiff.report.diff_text import print_progress
 
-    if source and not Path(source).is_file():
-        raise RkdiffError("--watch needs a command after --, or a file as the second source")
     previous = None
     for changed in saves(program, [Path(source)] if source else [], lambda: tell("Watching for saves; Ctrl-C ends.")):
         if changed:

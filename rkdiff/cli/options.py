@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -65,6 +66,18 @@ Virtual = Annotated[
 ProgramTimeout = Annotated[
     float | None, typer.Option("--timeout", min=0, metavar="SECONDS", help="Stop COMMAND after this.")
 ]
+Submit = Annotated[
+    str | None, typer.Option("--submit", metavar="N[-M]", help="Of a capture, only these submits, from 0.")
+]
+
+
+def submit_range(typed: str | None) -> range | None:
+    if typed is None:
+        return None
+    ends = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", typed.strip())
+    if not ends or int(ends[2] or ends[1]) < int(ends[1]):
+        raise RkdiffError(f"--submit takes a number or a rising range, such as 4 or 4-7, not {typed!r}")
+    return range(int(ends[1]), int(ends[2] or ends[1]) + 1)
 
 
 class WithProgram(TyperCommand):

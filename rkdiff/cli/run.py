@@ -7,26 +7,26 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from rkdiff.capture.vendor.model_options import ModelOptions
 from rkdiff.cli import options
 from rkdiff.cli.executor import open_executor
+from rkdiff.cli.model_options import with_model_options
 from rkdiff.compare.expectation import Expectation, expectation_of
-from rkdiff.compare.runs import Run, run_in_order, unrepeatable
+from rkdiff.compare.repeated import SourceRun, run_in_order, unrepeatable
 from rkdiff.compare.trial import Outcome, why_not_executable
 from rkdiff.errors import RkdiffError
 from rkdiff.report.console import print_json, progress
 from rkdiff.report.runs import print_runs, runs_json
-from rkdiff.sources import SourceOptions, model_behind, open_source
+from rkdiff.sources import SourceOptions, check_source, expectation_for, open_source
 from rkdiff.trace import Trace
-from rkdiff.util.files import naming, write_atomically
+from rkdiff.util.files import write_atomically
 from rkdiff.workload import inputs
 
 
+@with_model_options()
 def command(
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Run in this order, on one device.")],
-    inputs: Annotated[
-        list[str] | None,
-        typer.Option("--input", metavar="[NAME=]X.npy", help="Logical float NCHW, or an image. Default: seeded noise."),
-    ] = None,
+    model_options: ModelOptions,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -42,6 +42,7 @@ def command(
     html: options.Html = None,
     seed: options.Seed = 0,
     cores: options.Cores = None,
+    chip: options.Chip = None,
     scales: options.Scales = None,
     on_npu: options.OnNpu = False,
     host: options.Host = None,
@@ -55,11 +56,11 @@ def command(
       rkdiff run open:b1_c16_h9_w9_oc16_k3 --output y.npy
       rkdiff run --on-npu --repeat 10 vendor:b1_c8_h5_w5_oc8_k1 mine.rktrace
     """
-    traces = [open_source(source, SourceOptions(seed, cores, scales=scales)) for source in sources]
-    work = [
-        (trace, _expectation(source, trace, inputs or [], seed)) for source, trace in zip(sources, traces, strict=True)
-    ]
-    runs: list[Run] = []
+    chosen = SourceOptions(seed, cores, chip, scales, model=model_options)
+    for source in sources:
+        check_source(source)
+    work = [_opened(source, chosen) for source in sources]
+    runs: list[SourceRun] = []
     with open_executor(on_npu, host, force, job_timeout) as executor, progress() as bar:
         runs += bar.track(run_in_order(work, executor, repeat), len(work) * repeat, description="Running")
     remarks = unrepeatable(runs)
@@ -68,7 +69,7 @@ def command(
     if html:
         from rkdiff.report.diff_html import write_runs
 
-        write_runs([(run.title(repeat), run.outcome) for run in runs], remarks, html)
+        write_runs([(f"{run.title(repeat)} ({run.chip})", run.outcome) for run in runs], remarks, html)
     if as_json:
         print_json(runs_json(runs, remarks))
     else:
@@ -77,21 +78,14 @@ def command(
         raise typer.Exit(1)
 
 
-def _expectation(source: str, trace: Trace, given: list[str], seed: int) -> Expectation | None:
-    """None for a recording, which runs on its own data."""
+def _opened(source: str, chosen: SourceOptions) -> tuple[Trace, Expectation | None]:
+    """A recording has no expectation, and runs on its own data."""
+    trace = open_source(source, chosen)
     if reason := why_not_executable(trace):
-        if given:
+        if chosen.model.inputs:
             raise RkdiffError(f"{source}: --input cannot be used: {reason}")
-        return None
-    specs = [inputs.InputSpec(tensor.name, tensor.shape) for tensor in trace.tensors_of("input")]
-    fed = inputs.read_inputs(specs, given, seed) if given else {}
-    with naming(source):
-        expectation = expectation_of(trace, seed, [fed[spec.name] for spec in specs] if given else ())
-        if model := model_behind(source):
-            from rkdiff.network.expectation import with_model_reference
-
-            return with_model_reference(expectation, model, trace)
-    return expectation
+        return trace, None
+    return trace, expectation_for(source, trace, chosen) or expectation_of(trace, chosen.seed)
 
 
 def _write_output(path: Path, outcome: Outcome) -> None:

@@ -5,13 +5,18 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rkdiff.compare.sequence import pair_in_order
 from rkdiff.compare.side import Side
+from rkdiff.decode.state import NO_BUFFER
 from rkdiff.trace import Op
 
 Box = Sequence[int]
@@ -39,7 +44,64 @@ class Group:
         return (op.name or op.type) if op else ""
 
 
-def align(a: Side, b: Side) -> list[Group]:
+class Partner(NamedTuple):
+    """Two buffers that the same register points into in paired tasks."""
+
+    names: tuple[str, str]
+    starts: tuple[int, int]
+    """The lowest offset in each that those tasks use."""
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    a: Side = field(repr=False)
+    b: Side = field(repr=False)
+    groups: list[Group] = field(repr=False)
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.a, self.b
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return [pair for group in self.groups for pair in group.pairs]
+
+    @cached_property
+    def table(self) -> NDArray[np.int64]:
+        """The pairs, one a row."""
+        return np.array(self.pairs, np.int64).reshape(-1, 2)
+
+    @property
+    def same_tiling(self) -> bool:
+        return all(group.same_tiling for group in self.groups)
+
+    @cached_property
+    def partners(self) -> list[Partner]:
+        """In the order of their registers, then of their first use."""
+        (a, b), (ours, theirs) = (self.a.own_state, self.b.own_state), self.table.T
+        starts: dict[tuple[str, str], tuple[int, int]] = {}
+        for name, column in a.columns.items():
+            other = b.columns.get(name)
+            if other is None or (a.buffers[:, column] == NO_BUFFER).all():
+                continue
+            used = (a.buffers[ours, column] != NO_BUFFER) & (b.buffers[theirs, other] != NO_BUFFER)
+            used &= a.active[ours, column] & b.active[theirs, other]
+            cells = (ours[used], column), (theirs[used], other)
+            columns = a.buffers[cells[0]], b.buffers[cells[1]], a.values[cells[0]], b.values[cells[1]]
+            for first, second, start_a, start_b in zip(*(each.tolist() for each in columns), strict=True):
+                names = a.buffer_names[first], b.buffer_names[second]
+                lowest = starts.get(names, (start_a, start_b))
+                starts[names] = min(lowest[0], start_a), min(lowest[1], start_b)
+        return list(map(Partner, starts, starts.values()))
+
+    def partners_of(self, index: int) -> list[Partner]:
+        """With that side's name and start first."""
+        return [Partner(names[::-1], starts[::-1]) for names, starts in self.partners] if index else self.partners
+
+
+def align(a: Side, b: Side) -> Alignment:
+    a.assemble_like(b)
+    b.assemble_like(a)
     tiles_a, tiles_b = _tiles(a), _tiles(b)
     groups = []
     for op_a, op_b, tasks_a, tasks_b in _by_op(a, b):
@@ -49,7 +111,7 @@ def align(a: Side, b: Side) -> list[Group]:
         numbered = tuple((tasks_a[first], tasks_b[second]) for first, second in pairs)
         one_to_one = len(tasks_a) == len(tasks_b) == len(pairs)
         groups.append(Group(op_a, op_b, tuple(tasks_a), tuple(tasks_b), numbered, one_to_one))
-    return groups
+    return Alignment(a, b, groups)
 
 
 def _tiles(side: Side) -> list[tuple[str, tuple[int, ...]]]:

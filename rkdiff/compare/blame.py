@@ -1,24 +1,32 @@
-"""Finds which of the differences between a good stream and a bad one break the result."""
+"""The last stage of a diff: finds which of the differences between a good stream and a bad one break the result."""
 
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from rkdiff.compare.attach import expects_other_bytes
 from rkdiff.compare.changes import Change, applied, changes_between
-from rkdiff.compare.expectation import Expectation
+from rkdiff.compare.expectation import FIRST_RESULT, Expectation
+from rkdiff.compare.plan import DiffPlan, SidePlan
 from rkdiff.compare.repairs import first_wrong_task, repairs_for
 from rkdiff.compare.streams import Comparison, compare_streams
-from rkdiff.compare.trial import RIGHT, WRONG, Executor, Outcome
+from rkdiff.compare.trial import NOT_RUN, RIGHT, UNCHECKED, WRONG, Executor, Outcome
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.trace import Trace
 from rkdiff.util.ddmin import smallest_failing
 
+Judge = Callable[[Trace, Executor], Outcome]
 _SHARE_LEFT_WRONG = 0.95
+_MOST_TASKS = 2000
+"""Past this, a diff leaves the search to `rkdiff blame`."""
+_MOST_TASK_RUNS = 1000
+_FEW_DIFFERENCES = 3
 
 
 class Cause(NamedTuple):
@@ -47,18 +55,20 @@ class Blame:
     runs: int = 0
     refused: int = 0
     """Mixtures that lint kept from the board, and that ran on the software NPU instead."""
+    side: int = 1
+    """The bad one."""
 
 
 class _Search:
-    def __init__(self, executor: Executor, expectation: Expectation) -> None:
-        self.executor, self.expectation, self.blame = executor, expectation, Blame()
+    def __init__(self, executor: Executor, side: int) -> None:
+        self.executor, self.blame = executor, Blame(side=side)
 
-    def run(self, trace: Trace) -> Outcome:
+    def run(self, trace: Trace, judge: Judge) -> Outcome:
         self.blame.runs += 1
-        outcome = self.executor.run(trace, self.expectation, lints=False)
+        outcome = judge(trace, self.executor)
         if outcome.refused:
             self.blame.refused += 1
-            return Executor().run(trace, self.expectation, lints=False)
+            return judge(trace, Executor())
         return outcome
 
     def symptom(self, outcome: Outcome) -> object:
@@ -70,44 +80,114 @@ class _Search:
         return fault, hashlib.sha256(np.ascontiguousarray(shown).tobytes()).digest()
 
 
-def blame(good: Trace, bad: Trace, bad_outcome: Outcome, executor: Executor, expectation: Expectation) -> Blame:
-    """Both traces must be executable, and the good one must give the expected result."""
-    comparison = compare_streams(loaded_trace(good), loaded_trace(bad))
-    search = _Search(executor, expectation)
-    result = search.blame
-    result.first_wrong_task = first_wrong_task(comparison.b, bad_outcome)
-    result.has_gap = result.first_wrong_task is None and bad_outcome.status == WRONG and bool(bad_outcome.outputs)
+def blame(
+    plan: DiffPlan, comparison: Comparison, outcomes: tuple[Outcome, Outcome], executor: Executor, insist: bool
+) -> Blame | None:
+    """None unless one side is right, and the other is not although it was held to the same result."""
+    small = len(comparison.a.tasks) + len(comparison.b.tasks) <= _MOST_TASKS and len(comparison.groups) == 1
+    for good, bad in ((0, 1), (1, 0)) if insist or small else ():
+        side, outcome, reference = plan.sides[bad], outcomes[bad], plan.sides[good].executable
+        failed = outcome.is_bad or (insist and outcome.status == NOT_RUN and side.executable)
+        expectation = side.expectation if side.seeded else outcome.expectation
+        alike = (
+            expectation
+            and expectation.outputs
+            and (expectation is outcomes[good].expectation or expectation.name == FIRST_RESULT)
+        )
+        if not (failed and expectation and alike and reference and outcomes[good].status in (RIGHT, UNCHECKED)):
+            continue
+        search = _Search(executor, bad)
+        if outcome.on_host:
+            return search.blame
+        if side.executable:
+            _in_other_layout(
+                compare_streams(loaded_trace(reference), loaded_trace(side.executable)),
+                side,
+                outcome,
+                expectation,
+                search,
+            )
+        else:
+            _by_values(comparison if bad else compare_streams(reference, side.trace), side, outcome, search)
+        return _with_suspects(search.blame, outcome)
+    return None
+
+
+def _held_to(expectation: Expectation) -> Judge:
+    return lambda trace, executor: executor.run(trace, expectation, lints=False)
+
+
+def _in_other_layout(
+    comparison: Comparison, side: SidePlan, outcome: Outcome, expectation: Expectation, search: _Search
+) -> None:
+    """Both streams have tensors, so that they can be run on the same input and mixed."""
+    result, judge = search.blame, _held_to(expectation)
+    result.first_wrong_task = first_wrong_task(comparison.b, outcome)
+    result.has_gap = result.first_wrong_task is None and outcome.status == WRONG and bool(outcome.outputs)
     result.same_tiling = comparison.same_tiling and not any(
         difference.from_tiling for difference in comparison.differences
     )
-    if result.same_tiling:
-        _mix(comparison, search)
-    if not result.complete and bad_outcome.is_bad:
-        _repair(comparison, bad_outcome, search)
-    if not (result.complete and result.causes):
-        named = {cause.field for cause in result.causes}
-        result.causes += [
-            Cause(
-                finding.field or finding.rule, "lint", finding.expected, finding.value, finding.tasks, finding.message
-            )
-            for finding in bad_outcome.findings
-            if finding.is_error and finding.field not in named
-        ]
-    return result
+    if side.seeded and not comparison.b.host_rewrites and search.run(comparison.b.trace, judge).matches:
+        result.causes.append(
+            Cause("input", "buffer", None, None, (), "With the input packed as its registers read it, it is right.")
+        )
+        result.complete = True
+        return
+    # A program's words and its packing go together, so a mixture with the other side's says little.
+    own_packing = side.seeded and len(comparison.differences) > _FEW_DIFFERENCES and expects_other_bytes(comparison)
+    if result.same_tiling and not own_packing:
+        _mix(comparison, search, judge, side.layout_is_inferred)
+    if not result.complete and outcome.is_bad:
+        own_input = _held_to(replace(expectation, inputs=())) if side.seeded else judge
+        _repair(comparison, repairs_for(comparison, outcome), outcome, search, own_input)
 
 
-def _mix(comparison: Comparison, search: _Search) -> None:
+def _by_values(comparison: Comparison, side: SidePlan, outcome: Outcome, search: _Search) -> None:
+    """For a program in a layout of its own, only a change of fields that makes it wholly right counts as a cause."""
+    from rkdiff.compare.programs.judge import judge_by_values
+
+    reference, result = side.seeded, search.blame
+    assert reference
+    result.same_tiling = False
+    result.first_wrong_task = first_wrong_task(comparison.b, outcome) if outcome.tiles or outcome.error else None
+    result.has_gap = bool(outcome.tiles) and result.first_wrong_task is None
+    changes = [
+        change for change in repairs_for(comparison, outcome) if change.edits and not change.edits[0].field.is_address
+    ]
+    for change in [] if result.has_gap else changes[: max(_MOST_TASK_RUNS // len(comparison.b.tasks), 2)]:
+        if search.run(
+            applied(comparison.b, [change]),
+            lambda trace, executor: judge_by_values(trace, executor, reference, lints=False),
+        ).matches:
+            result.causes.append(_cause(change, f"{change.reason} Correcting it makes the result right."))
+            result.complete = True
+            return
+
+
+def _with_suspects(result: Blame, outcome: Outcome) -> Blame:
+    if result.complete and result.causes:
+        return result
+    named = {cause.field for cause in result.causes}
+    suspects = [
+        Cause(finding.field or finding.rule, "lint", finding.expected, finding.value, finding.tasks, finding.message)
+        for finding in outcome.findings
+        if finding.is_error and finding.field not in named
+    ]
+    return replace(result, causes=[*result.causes, *suspects])
+
+
+def _mix(comparison: Comparison, search: _Search, judge: Judge, layout_is_inferred: bool) -> None:
     """Gives the good stream ever fewer of the bad one's changes, for as long as it goes wrong in the same way."""
     remaining = changes_between(comparison)
 
     def run(changes: list[Change]) -> Outcome:
-        return search.run(applied(comparison.a, changes))
+        return search.run(applied(comparison.a, changes), judge)
 
     def goes_wrong_alike(pool: list[Change], symptom: object, chosen: tuple[int, ...]) -> bool:
         return search.symptom(run([pool[index] for index in chosen])) == symptom
 
     # One fault can hide another, so the search goes on with what is left until that is right.
-    while remaining and (whole := run(remaining)).status != RIGHT:
+    while remaining and not (whole := run(remaining)).matches:
         pool = remaining
         part = smallest_failing(len(pool), partial(goes_wrong_alike, pool, search.symptom(whole)))
         remaining = [change for index, change in enumerate(pool) if index not in part]
@@ -116,31 +196,30 @@ def _mix(comparison: Comparison, search: _Search) -> None:
             search.blame.untried += [pool[index].name for index in part]
             continue
         guilty = [pool[index] for index in part]
-        if comparison.b.trace.origin.kind == "program":
-            # The layout of a program's tensors is only what its fields say, so it is no cause beside them.
+        if layout_is_inferred:
             guilty = [change for change in guilty if not change.tensor] or guilty
-        together = f"together with {len(guilty) - 1} more, it" if len(guilty) > 1 else "it"
-        message = f"Given to the good stream, {together} yields: {whole.summary}."
+        others = f"this and {len(guilty) - 1} more" if len(guilty) > 1 else "this"
+        message = f"Changing only {others} in the good stream gives the same fault: {whole.summary}."
         search.blame.causes += [_cause(change, message) for change in guilty]
     search.blame.complete = bool(search.blame.causes or search.blame.untried)
 
 
-def _repair(comparison: Comparison, outcome: Outcome, search: _Search) -> None:
+def _repair(comparison: Comparison, candidates: list[Change], outcome: Outcome, search: _Search, judge: Judge) -> None:
     """Tries what would make the bad stream consistent, and keeps the repair that mends most, again and again."""
-    candidates, kept = repairs_for(comparison, outcome), list[Change]()
-    while outcome.status != RIGHT:
+    kept = list[Change]()
+    while not outcome.matches:
         best: tuple[Change, Outcome] | None = None
         for change in (change for change in candidates if change not in kept):
-            trial = search.run(applied(comparison.b, [*kept, change]))
+            trial = search.run(applied(comparison.b, [*kept, change]), judge)
             if _mends(trial, outcome) and (best is None or _badness(trial) < _badness(best[1])):
                 best = change, trial
-            if trial.status == RIGHT:
+            if trial.matches:
                 break
         if best is None:
             return
         change, outcome = best
         kept.append(change)
-        effect = "makes the result right" if outcome.status == RIGHT else "mends part of the result"
+        effect = "makes the result right" if outcome.matches else "mends part of the result"
         search.blame.causes.append(_cause(change, f"{change.reason} Correcting it {effect}."))
     search.blame.complete = True
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from rkdiff.compare.buffers import CONSTANT_ROLES, partner_buffers
+from rkdiff.compare.buffers import CONSTANT_ROLES, as_first_used, constant_windows
 from rkdiff.compare.fields import LINK, LINK_LENGTH
 from rkdiff.compare.results import Difference
 from rkdiff.compare.side import Side
@@ -68,14 +66,23 @@ def _field_change(difference: Difference, undo: bool) -> Change:
 
 
 def _buffer_changes(comparison: Comparison, undo: bool) -> Iterator[Change]:
-    target, donor = (comparison.b.trace, comparison.a.trace) if undo else (comparison.a.trace, comparison.b.trace)
+    target, donor = comparison.sides[undo].trace, comparison.sides[not undo].trace
     tensors = [{tensor.buffer: tensor for tensor in trace.tensors} for trace in (target, donor)]
-    for names in partner_buffers(comparison.a, comparison.b, np.array(comparison.pairs, np.int64).reshape(-1, 2)):
-        ours, theirs = target.buffer(names[undo]), donor.buffer(names[not undo])
+    contents = as_first_used(target), as_first_used(donor)
+    for partner in comparison.partners_of(undo):
+        ours, theirs = (buffers.get(name) for buffers, name in zip(contents, partner.names, strict=True))
+        if ours is None or theirs is None:
+            continue
         old, new = tensors[0].get(ours.name), tensors[1].get(theirs.name)
-        if ours.role in CONSTANT_ROLES and None not in (ours.data, theirs.data) and ours.data != theirs.data:
-            buffer = replace(ours, data=theirs.data, size=max(ours.size, theirs.size))
-            yield Change(ours.role, buffer=buffer, reason=f"The {ours.role} buffer differs from the good stream's.")
+        if ours.role in CONSTANT_ROLES and ours.data is not None and theirs.data is not None:
+            kept, taken = constant_windows(partner, (target, donor), (ours, theirs))
+            if ours.data[kept].rstrip(b"\0") != theirs.data[taken].rstrip(b"\0"):
+                data = bytearray(ours.data.ljust(kept.stop or 0, b"\0"))
+                data[kept] = theirs.data[taken].ljust((kept.stop or 0) - kept.start, b"\0")
+                buffer = replace(
+                    ours, data=bytes(data), size=max(ours.size, len(data), 0 if kept.stop else theirs.size)
+                )
+                yield Change(ours.role, buffer=buffer, reason=f"The {ours.role} buffer differs from the good stream's.")
         elif ours.role in ("input", "output") and old and new and _layout(old) != _layout(new):
             buffer = replace(ours, size=max(ours.size, theirs.size), arena="", arena_offset=0)
             tensor = replace(new, name=old.name, buffer=old.buffer)

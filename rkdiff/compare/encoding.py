@@ -8,40 +8,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rkdiff.compare.align import Group
+from rkdiff.compare.fields import LINK, LINK_LENGTH
 from rkdiff.compare.results import Remark
 from rkdiff.compare.side import Side
-from rkdiff.hardware.words import WORD, words_of
-from rkdiff.util.phrases import counted, numbered
+from rkdiff.hardware.words import MARKER_TARGET, WORD, WORD_BYTES, words_of
+from rkdiff.util.phrases import numbered
 
 _TABLE_PORT = "DPU_LUT_ACCESS_DATA"
 
 
-def structure_remarks(a: Side, b: Side, groups: list[Group]) -> Iterator[Remark]:
-    for group in groups:
-        if not group.tasks_a or not group.tasks_b:
-            yield Remark("ops", f"Only {'A' if group.tasks_a else 'B'} has tasks for {group.name or 'the NPU'}.")
-    retiled = [group for group in groups if not group.same_tiling and group.tasks_a and group.tasks_b]
-    if retiled:
-        where = f" of {counted(len(retiled), 'op')}" if len(groups) > 1 else ""
-        sizes = [sum(len(group.tasks_a) for group in retiled), sum(len(group.tasks_b) for group in retiled)]
-        yield Remark("tiling", f"The tilings{where} differ: {counted(sizes[0], 'task')} against {sizes[1]}.")
-    if any(list(group.pairs) != sorted(group.pairs, key=lambda pair: pair[1]) for group in groups if group.same_tiling):
-        yield Remark("task_order", "The same tiles run in another order.")
-    for letter in (letter for letter, side in (("A", a), ("B", b)) if side.is_assembled):
-        yield Remark(
-            "tiling", f"{letter} computes its tiles in scratch memory; their places are inferred from their order."
-        )
-    cores = [len({task.core for task in side.tasks}) for side in (a, b)]
-    if cores[0] != cores[1]:
-        yield Remark("cores", f"A runs on {counted(cores[0], 'core')} and B on {cores[1]}.")
-    jobs = [len(side.trace.jobs) for side in (a, b)]
-    if jobs[0] != jobs[1]:
-        yield Remark("jobs", f"A takes {counted(jobs[0], 'submit')} and B {jobs[1]}.")
-
-
-def word_remarks(a: Side, b: Side, pairs: list[tuple[int, int]]) -> Iterator[Remark]:
-    """Order, repeats and deltas. A dump without its zeros says too little about them."""
+def word_remarks(a: Side, b: Side, pairs: list[tuple[int, int]], unequal: set[tuple[int, int]]) -> Iterator[Remark]:
+    """`unequal` are the pairs that differ in a field. A dump without its zeros says too little about its words."""
     if a.trace.omits_zeros or b.trace.omits_zeros or not pairs:
         return
     found: dict[str, list[int]] = {"word_order": [], "repeats": [], "deltas": _delta_tasks(a, b, pairs), "table": []}
@@ -64,6 +41,49 @@ def word_remarks(a: Side, b: Side, pairs: list[tuple[int, int]]) -> Iterator[Rem
     for kind, tasks in found.items():
         if tasks:
             yield Remark(kind, f"{messages[kind]} (A's {numbered('task', tasks)}).")
+    if a.is_rockchip:
+        explained = {task for tasks in found.values() for task in tasks}
+        others: dict[str, list[int]] = {}
+        for first, second in pairs:
+            if a.tasks[first].commands != b.tasks[second].commands:
+                is_explained = first in explained or (first, second) in unequal
+                others.setdefault(_other_words(a, b, first, second, is_explained), []).append(first)
+        for message, tasks in others.items():
+            if message:
+                yield Remark("words", f"{message} (A's {numbered('task', tasks)}).")
+
+
+def _other_words(a: Side, b: Side, first: int, second: int, is_explained: bool) -> str:
+    """What the registers' values do not show: markers, fillers, and writes that a later one replaces."""
+    ours, theirs = words_of(a.tasks[first].commands), words_of(b.tasks[second].commands)
+    markers = [words[words["target"] == MARKER_TARGET] for words in (ours, theirs)]
+    if len(markers[0]) != len(markers[1]):
+        letter = "A" if len(markers[0]) < len(markers[1]) else "B"
+        return (
+            f"The marker word is missing in {letter}"
+            if not min(map(len, markers))
+            else f"{letter} has fewer marker words"
+        )
+    if markers[0].tobytes() != markers[1].tobytes():
+        return "The marker words have other values"
+    if is_explained:
+        return ""
+    if len(ours) != len(theirs) or (ours["target"] != theirs["target"]).any():
+        return "The filler or marker words are in other places, or differ in number"
+    unequal = ours != theirs
+    unequal[
+        [at // WORD_BYTES for side, task in ((a, first), (b, second)) for at, _ in side.tasks[task].relocations]
+    ] = False
+    unequal &= (ours["target"] == 0) | ~np.isin(
+        ours["offset"], [a.own_state.schema.register(name).offset for name in (LINK, LINK_LENGTH)]
+    )
+    if not unequal.any():
+        return ""
+    return (
+        "A filler word has another value"
+        if (ours["target"][unequal] == 0).any()
+        else "A write that a later one replaces has another value"
+    )
 
 
 def _orders(side: Side) -> list[bytes]:
@@ -83,7 +103,8 @@ def _orders(side: Side) -> list[bytes]:
 
 
 def _judge(ours: list[int], theirs: list[int]) -> str:
-    shared = set(ours) & set(theirs)
+    # The upper half is a word's target. Fillers and markers write no register, and are compared apart.
+    shared = {place for place in set(ours) & set(theirs) if place >> 16 not in (0, MARKER_TARGET)}
     ours, theirs = ([place for place in order if place in shared] for order in (ours, theirs))
     if Counter(ours) != Counter(theirs):
         return "repeats"

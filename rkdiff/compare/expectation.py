@@ -14,6 +14,7 @@ from rkdiff.execute.runner import Output
 from rkdiff.numerics.tolerance import STEPS_ALLOWED
 from rkdiff.trace import Tensor, Trace
 from rkdiff.workload import operands
+from rkdiff.workload.model import Workload
 from rkdiff.workload.names import workload_of
 
 Arrays = Sequence[NDArray[Any]]
@@ -30,16 +31,27 @@ class Expectation:
     name: str = ""
     slack: float = 1
     """How much wider than for one op the allowance for rounding is."""
+    workload: Workload | None = field(default=None, repr=False)
+    """The named op whose reference this is."""
+
+
+def operands_of(trace: Trace, seed: int = 0, inputs: Arrays = ()) -> Expectation:
+    """What a stream computes on, without a reference. Inputs that are not given are seeded noise."""
+    seed = seed if trace.origin.seed is None else trace.origin.seed
+    fed = list(inputs) or [
+        operands.noise(tensor.shape, seed, stream) for stream, tensor in enumerate(trace.tensors_of("input"))
+    ]
+    workload = workload_of(trace.origin)
+    fits = workload and ends_of(trace) == (workload.input_shapes, workload.output_shapes)
+    return Expectation(fed, workload=workload if fits else None)
 
 
 def expectation_of(trace: Trace, seed: int = 0, inputs: Arrays = ()) -> Expectation:
-    """Inputs that are not given are seeded noise. Only a named op with seeded weights has a reference of its own."""
-    origin, tensors = trace.origin, trace.tensors_of("input")
-    seed = seed if origin.seed is None else origin.seed
-    fed = list(inputs) or [operands.noise(tensor.shape, seed, stream) for stream, tensor in enumerate(tensors)]
-    workload = workload_of(origin)
-    if workload is None or ends_of(trace) != (workload.input_shapes, workload.output_shapes):
-        return Expectation(fed)
+    """Only a named op with seeded weights has a reference of its own."""
+    given, tensors = operands_of(trace, seed, inputs), trace.tensors_of("input")
+    fed, workload = given.inputs, given.workload
+    if workload is None:
+        return given
     weights = next(iter(trace.tensors_of("weights")), None)
     output = trace.tensors_of("output")[0]
     slices, scales = _partial_sums(trace, output)
@@ -47,7 +59,7 @@ def expectation_of(trace: Trace, seed: int = 0, inputs: Arrays = ()) -> Expectat
     # Each result on the way is rounded by up to half a step of its own.
     steps = sum(scales) / 2 / output.scales[0] if any(output.scales[:1]) else 0
     (expected,) = expected_outputs(workload, inputs, tensors, weights, slices)
-    return Expectation(fed, [saturated(expected, output)], CPU_REFERENCE, 1 + steps / STEPS_ALLOWED)
+    return Expectation(fed, [saturated(expected, output)], CPU_REFERENCE, 1 + steps / STEPS_ALLOWED, workload)
 
 
 def _partial_sums(trace: Trace, output: Tensor) -> tuple[list[int], list[float]]:

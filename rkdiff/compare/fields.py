@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from rkdiff.compare.align import Alignment
 from rkdiff.compare.assembly import CORNER
 from rkdiff.compare.results import Agreement, Difference, Variant
 from rkdiff.compare.side import Side
@@ -18,7 +19,11 @@ from rkdiff.hardware.schema import Field, Register
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.int64]
+Shifts = dict[tuple[str, str], int]
+"""For two buffers that correspond, how much further into B's the data lies."""
 LINK, LINK_LENGTH = "PC_BASE_ADDRESS", "PC_REGISTER_AMOUNTS"
+_PLANE_STRIDES = ("SURF_STRIDE", "DST_SURF_STRIDE", "SURF_ADD")
+"""In scratch memory, a plane is as large as its tile."""
 _DESCRIPTOR_FIELDS = ("enable_mask", "interrupt_mask", "interrupt_clear", "flags")
 _RUNTIME_NOTE = "The vendor's runtime sets this before it submits, so a board's dump differs from the compiler's file."
 
@@ -63,13 +68,20 @@ class _Column:
         return ((self.values >> np.uint64(field.low)) & np.uint64(field.limit)).astype(np.int64)
 
 
-def compare_fields(a: Side, b: Side, pairs: Numbers) -> FieldComparison:
+def compare_fields(alignment: Alignment) -> FieldComparison:
+    a, b, pairs = alignment.a, alignment.b, alignment.table
     result = FieldComparison([], [], [])
     same_box = a.regions.boxes[pairs[:, 0]] == b.regions.boxes[pairs[:, 1]]
     # Where all tiles agree in their places, or in their sizes, what differs is a fault and not another tiling.
     agree = same_box[:, CORNER].all() or same_box[:, 2::2].all()
     same_box |= bool(a.regions.kinds) or (len(a.tasks) == len(b.tasks) and agree)
     alike = _alike_throughout(a, b, pairs)
+    # With the same tiles, a buffer that has moved has moved as a whole, for every register that points into it.
+    shifts = (
+        {names: starts[1] - starts[0] for names, starts in alignment.partners}
+        if a.is_rockchip and alignment.same_tiling
+        else {}
+    )
     for register in {register.name: register for register in a.state.registers + b.state.registers}.values():
         if register.name in alike:
             count, agreement = alike[register.name]
@@ -77,7 +89,7 @@ def compare_fields(a: Side, b: Side, pairs: Numbers) -> FieldComparison:
             result.agreements += [agreement] * bool(count)
             continue
         ours, theirs = _Column.of(a, register.name, pairs[:, 0]), _Column.of(b, register.name, pairs[:, 1])
-        _compare_register(register, ours, theirs, same_box, result)
+        _compare_register(register, ours, theirs, same_box, shifts, result)
     result.differences += _descriptor_differences(a, b, pairs)
     return result
 
@@ -109,7 +121,9 @@ def _field_count(register: Register) -> int:
     return max(sum(not field.reserved for field in register.fields), 1)
 
 
-def _compare_register(register: Register, a: _Column, b: _Column, same_box: Mask, result: FieldComparison) -> None:
+def _compare_register(
+    register: Register, a: _Column, b: _Column, same_box: Mask, shifts: Shifts, result: FieldComparison
+) -> None:
     own = a.side.own_state.schema.at(register.offset, register.block) or a.side.own_state.schema.at(register.offset)
     own = register if a.side.state is a.side.own_state else own or register
     counts = (a.present | b.present) & _comparable(own.name, a, b)
@@ -120,7 +134,7 @@ def _compare_register(register: Register, a: _Column, b: _Column, same_box: Mask
     has_a, has_b = _has(a, b, equal), _has(b, a, equal)
     both = counts & has_a & has_b
     address_bits = own.address_mask
-    same_place = _same_place(own.name, a, b, both, address_bits) if address_bits else equal
+    same_place = _same_place(own.name, a, b, both, address_bits, shifts) if address_bits else equal
     if (both & same_place & ~equal).any() and own.name != LINK:
         result.moved.append(register.name)
 
@@ -131,13 +145,10 @@ def _compare_register(register: Register, a: _Column, b: _Column, same_box: Mask
             differs = both & (~same_place if field.mask & address_bits else a.stored(field) != b.stored(field))
             if differs.any():
                 tiled = follows_tiling(field.full_name, bool(field.mask & address_bits), same_box[differs])
-                tiled |= bool(field.mask & address_bits) and (a.side.is_assembled or b.side.is_assembled)
+                places_tile = bool(field.mask & address_bits) or field.name in _PLANE_STRIDES
+                tiled |= places_tile and (a.side.is_assembled or b.side.is_assembled)
                 found.append(replace(_folded(register, field, "value", a, b, differs), from_tiling=tiled))
-    by_runtime = [
-        trace.loaded and bool(trace.origin.kind == "dump" or trace.origin.runtime)
-        for trace in (a.side.trace, b.side.trace)
-    ]
-    if by_runtime[0] != by_runtime[1] and any("runtime" in field.notes for field in own.fields):
+    if a.side.by_runtime != b.side.by_runtime and any("runtime" in field.notes for field in own.fields):
         found = [replace(difference, note=_RUNTIME_NOTE) for difference in found]
     result.differences += found
     if not found:
@@ -169,7 +180,7 @@ def _following(values: Numbers, tasks: Numbers) -> Numbers:
     return np.append(values, 0)[tasks + 1]
 
 
-def _same_place(register: str, a: _Column, b: _Column, both: Mask, address_bits: int) -> Mask:
+def _same_place(register: str, a: _Column, b: _Column, both: Mask, address_bits: int, shifts: Shifts) -> Mask:
     """Where two addresses mean the same but for where their buffers lie."""
     ours, theirs = ((side.values & np.uint64(address_bits)).astype(np.int64) for side in (a, b))
     if register == LINK:
@@ -190,6 +201,8 @@ def _same_place(register: str, a: _Column, b: _Column, both: Mask, address_bits:
                 tensor_a.role != tensor_b.role or (name_a in tensors_b and name_b in tensors_a)
             )
             same[pairs] = (ours[pairs] - tensor_a.offset == theirs[pairs] - tensor_b.offset) & (not swapped)
+        elif (name_a, name_b) in shifts:
+            same[pairs] = theirs[pairs] - ours[pairs] == shifts[name_a or "", name_b or ""]
         else:
             # Without tensors, only the distances between the addresses in one buffer mean anything.
             same[pairs] |= ours[pairs] - ours[pairs].min() == theirs[pairs] - theirs[pairs].min()

@@ -9,12 +9,13 @@ from rkdiff.compare.blame import Blame
 from rkdiff.compare.results import BREAKS, NO_EFFECT, RANKS, RISKY, UNTESTED, Difference
 from rkdiff.compare.side import Side
 from rkdiff.compare.streams import Comparison
-from rkdiff.compare.trial import RIGHT, Outcome
+from rkdiff.compare.trial import Outcome
 from rkdiff.execute.device import BOARD
+from rkdiff.execute.software import is_modelled
 from rkdiff.hardware.schema import Field
 from rkdiff.linter import Finding
 
-_UNSEEN = "It has no part in the arithmetic, so the software NPU cannot show its effect. Only a board can."
+_UNSEEN = "The software NPU does not model it, so only a board can show its effect."
 _FROM_SCALES = "This follows from the int8 scales, and so from the data, of which the program has its own."
 _SCALE_FIELDS = (
     "CNA_PAD_CON1.PAD_VALUE",
@@ -28,15 +29,15 @@ def ranked(comparison: Comparison, outcomes: Sequence[Outcome], blame: Blame | N
     """Most serious first."""
     judged = []
     findings = [_by_field(outcome) for outcome in outcomes]
-    own_scales = any(buffer.status == "own_data" for buffer in comparison.buffers) and any(
+    own_scales = any(buffer.status in ("own_data", "own_layout") for buffer in comparison.buffers) and any(
         tensor.scales for side in (comparison.a, comparison.b) for tensor in side.trace.tensors
     )
     for difference in comparison.differences:
-        rank, why = _rank(difference, _own_field(difference, comparison.a), findings, outcomes, blame)
+        rank, why, lint = _rank(difference, comparison.a, findings, outcomes, blame)
         if rank == NO_EFFECT and not comparison.same_work:
             rank = UNTESTED
         note = _FROM_SCALES if own_scales and difference.field in _SCALE_FIELDS else difference.note
-        judged.append(replace(difference, rank=rank, why=why, note=note))
+        judged.append(replace(difference, rank=rank, why=why, note=note, lint=lint))
     return sorted(
         judged,
         key=lambda difference: (RANKS.index(difference.rank), difference.from_tiling, difference.kind != "value"),
@@ -46,7 +47,7 @@ def ranked(comparison: Comparison, outcomes: Sequence[Outcome], blame: Blame | N
 def _by_field(outcome: Outcome) -> dict[str, list[Finding]]:
     """And by register, since lint names a register that was not written by its first field."""
     found: dict[str, list[Finding]] = {}
-    for finding in outcome.findings:
+    for finding in (finding for finding in outcome.findings if finding.severity != "note"):
         for name in {finding.field, finding.field.partition(".")[0]}:
             found.setdefault(name, []).append(finding)
     return found
@@ -61,26 +62,39 @@ def _own_field(difference: Difference, side: Side) -> Field | None:
     return next((field for field in own.fields if field.mask & bits.mask), bits) if own else bits
 
 
+def _is_unseen(difference: Difference, field: Field | None, side: Side) -> bool:
+    """Whether equal results on the software NPU say nothing about a difference. It ignores most of a descriptor."""
+    if not side.chip.modelled:
+        return False
+    if field:
+        return not is_modelled(field)
+    return difference.register is None or not all(
+        is_modelled(each) for each in difference.register.fields if not each.reserved
+    )
+
+
 def _rank(
     difference: Difference,
-    field: Field | None,
+    side: Side,
     findings: Sequence[dict[str, list[Finding]]],
     outcomes: Sequence[Outcome],
     blame: Blame | None,
-) -> tuple[str, str]:
+) -> tuple[str, str, str]:
+    """The rank, the evidence for it, and the severity if that is a finding of lint."""
+    field = _own_field(difference, side)
     name = field.full_name if field else difference.field
     for cause in blame.causes if blame else ():
         if cause.field == name and cause.kind == "field":
-            return BREAKS, cause.message
+            return BREAKS, cause.message, ""
     flagged = [side.get(name, []) for side in findings]
     # Where a tile lies is flagged for the faults of other fields, such as a stride that takes it out of its buffer.
     explained = difference.from_tiling and blame is not None and blame.complete
     if not explained and [finding.rule for finding in flagged[0]] != [finding.rule for finding in flagged[1]]:
         letter, (finding, *_) = max(zip("BA", reversed(flagged), strict=True), key=lambda entry: len(entry[1]))
-        return RISKY, f"Lint {finding.severity} on {letter}: {finding.message}"
-    agree = outcomes[1].status == RIGHT and (outcomes[0].status == RIGHT or outcomes[1].is_relative)
+        return RISKY, f"Lint {finding.severity} on {letter}: {finding.message}", finding.severity
+    agree = outcomes[1].matches and (outcomes[0].matches or outcomes[1].is_relative)
     harmless = agree or (blame is not None and blame.complete and name not in blame.untried)
     on_board = all(outcome.device == BOARD for outcome in outcomes)
-    if field and field.notes.get("arithmetic") == "no" and not (on_board and harmless):
-        return RISKY, _UNSEEN
-    return NO_EFFECT if harmless else UNTESTED, ""
+    if _is_unseen(difference, field, side) and not (on_board and harmless):
+        return RISKY, _UNSEEN, ""
+    return NO_EFFECT if harmless else UNTESTED, "", ""

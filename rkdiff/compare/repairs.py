@@ -23,6 +23,8 @@ _WEIGHTS = "CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0"
 def first_wrong_task(side: Side, outcome: Outcome) -> int | None:
     """None when the wrong values lie where no task writes."""
     faulted = outcome.error.task if outcome.error else None
+    if outcome.tiles:
+        return next((tile.task for tile in outcome.tiles if not tile.is_right), faulted)
     if outcome.numbers is None or not outcome.outputs:
         return faulted
     wrong, buffer = outcome.numbers.wrong_mask, outcome.outputs[outcome.output].tensor.buffer

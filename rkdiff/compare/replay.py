@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from rkdiff.compare.trial import Executor, Outcome
-from rkdiff.decode.family import register_state
+from rkdiff.decode.view import TraceView
 from rkdiff.execute.device import BOARD, ExecutionError, UnsupportedModeError
 from rkdiff.execute.session import Session
 from rkdiff.hardware.chip import chip_named
@@ -15,7 +15,6 @@ from rkdiff.numerics.numbers import Numbers, check_numbers
 from rkdiff.trace import Trace
 
 _FEWEST_BYTES = 32
-_DTYPES = {"FLOAT16": "<f2", "FLOAT32": "<f4", "INT16": "<i2", "INT32": "<i4"}
 
 
 def constant_output(trace: Trace) -> str:
@@ -37,7 +36,7 @@ def replay(trace: Trace, executor: Executor) -> Outcome:
     if outcome.refused:
         return outcome
     pieces: list[tuple[bytes, bytes]] = []
-    dtype = _output_type(trace)
+    dtype = TraceView(trace).dtype("DPU_DATA_FORMAT.OUT_PRECISION", -1).numpy
     try:
         with Session(trace, executor.device) as session:
             for number, job in enumerate(trace.jobs):
@@ -52,7 +51,7 @@ def replay(trace: Trace, executor: Executor) -> Outcome:
     except ExecutionError as error:
         return replace(outcome, error=error)
     ran = replace(outcome, outputs={}, remark="It ran on its own data, for which there is no reference.")
-    # Only a board's word counts, on either side: the software NPU agreeing with itself would say nothing.
+    # One of the two results must be a board's: the software NPU agreeing with itself would say nothing.
     if not pieces or not trace.origin.device or BOARD not in (trace.origin.device, executor.name):
         return ran
     seen_values, recorded = (
@@ -62,12 +61,6 @@ def replay(trace: Trace, executor: Executor) -> Outcome:
     return replace(
         ran, numbers=_unnamed(numbers), reference=f"the results recorded on the {trace.origin.device}", remark=""
     )
-
-
-def _output_type(trace: Trace) -> np.dtype[np.generic]:
-    state = register_state(trace)
-    field = state.schema.field("DPU_DATA_FORMAT.OUT_PRECISION")
-    return np.dtype(_DTYPES.get(field.enum.get(int(state.field(field)[-1]), ""), "i1"))
 
 
 def _unnamed(numbers: Numbers) -> Numbers:

@@ -39,6 +39,8 @@ class Difference:
     rank: str = UNTESTED
     why: str = ""
     """The evidence for the rank."""
+    lint: str = ""
+    """The severity of lint's worst finding on the field, if only one side has it."""
     rule: str = ""
     """How the open generator arrives at its value."""
 
@@ -67,7 +69,8 @@ class Remark(NamedTuple):
     """A difference that is not in a field."""
 
     kind: str
-    """`tiling`, `ops`, `cores`, `jobs`, `task_order`, `word_order`, `deltas`, `repeats`, `table` or `address`."""
+    """`tiling`, `ops`, `cores`, `jobs`, `task_order`, `word_order`, `deltas`, `repeats`, `table`,
+    `words`, `tensors` or `address`."""
     message: str
 
 
@@ -75,7 +78,8 @@ class BufferComparison(NamedTuple):
     name: str
     role: str
     status: str
-    """`equal`, `repacked` (the same values in another order), `different`, `own_data` or `unknown`."""
+    """`equal`, `repacked` (the same values in another order), `different` or `unknown`. A program's may also be
+    `own_data`, or `own_layout` where it has the given data and is judged by its result."""
     message: str
 
     @property

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
+from rkdiff.compare.plan import DiffPlan
 from rkdiff.compare.results import Difference
 from rkdiff.errors import RkdiffError
-from rkdiff.hardware.chip import chip_named
 from rkdiff.trace import Trace
 from rkdiff.workload.names import parse_name
 
 
-def with_rules(differences: list[Difference], traces: Sequence[Trace]) -> list[Difference]:
-    """Beside each difference, the generator's reason for the value on a side whose shape it knows."""
-    known = [
-        index
-        for index, trace in enumerate(traces)
-        if trace.origin.shape and chip_named(trace.origin.chip).modelled and trace.jobs
-    ]
-    known.sort(key=lambda index: traces[index].origin.kind != "open")
-    return [
-        replace(difference, rule=next(filter(None, (_rule(difference, index, traces[index]) for index in known)), ""))
-        for difference in differences
-    ]
+def with_rules(differences: list[Difference], plan: DiffPlan) -> list[Difference]:
+    """Beside each difference, the generator's reason for the value on a side whose op it knows."""
+
+    def rule(difference: Difference) -> str:
+        return next(
+            filter(None, (_rule(difference, index, plan.sides[index].trace) for index in plan.explained_sides)), ""
+        )
+
+    return [replace(difference, rule=rule(difference)) for difference in differences]
 
 
 def _rule(difference: Difference, side: int, trace: Trace) -> str:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from rkdiff.compare import assembly
 from rkdiff.decode.family import Regions, family_of, register_state
+from rkdiff.decode.state import State
+from rkdiff.decode.view import TraceView
 from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.schema import Schema
 from rkdiff.trace import Trace
@@ -17,7 +19,13 @@ _LINK = "PC_BASE_ADDRESS.PC_SOURCE_ADDR"
 
 
 class Side:
-    def __init__(self, trace: Trace, schema: Schema | None = None) -> None:
+    def __init__(
+        self, trace: Trace, schema: Schema | None = None, *, has_all_submits: bool = False, by_runtime: bool = False
+    ) -> None:
+        self.has_all_submits = has_all_submits
+        """Its jobs are the program's own submits, so the host cannot have acted within one."""
+        self.by_runtime = by_runtime
+        """The vendor's runtime may have changed its words."""
         self.trace = trace
         self.tasks = trace.tasks
         self.family = family_of(trace.origin.chip)
@@ -30,6 +38,15 @@ class Side:
         self.state = register_state(trace, schema) if schema else self.own_state
 
     @cached_property
+    def view(self) -> TraceView:
+        return TraceView(self.trace, self.own_state)
+
+    @property
+    def host_rewrites(self) -> bool:
+        """The host changes memory between its submits."""
+        return any(job.writes for job in self.trace.jobs[1:])
+
+    @cached_property
     def regions(self) -> Regions:
         return self.family.regions(self.trace, self.own_state)
 
@@ -40,7 +57,7 @@ class Side:
             return False
         if len(self.trace.jobs) > 1 or len(set(self.regions.outputs)) > 1:
             return True
-        return self.trace.origin.kind != "program" and not self.own_state.field(_LINK)[:-1].all()
+        return not self.has_all_submits and not self.own_state.field(_LINK)[:-1].all()
 
     def assemble_like(self, other: Side) -> None:
         """If its tiles all start at one place, give them places in the other side's output, where they fill it."""
@@ -67,3 +84,8 @@ class Side:
         """The last task of each core in each job."""
         keys = [(number, task.core) for number, job in enumerate(self.trace.jobs) for task in job.tasks]
         return np.array([key != following for key, following in zip(keys, [*keys[1:], None], strict=False)], bool)
+
+
+def first_line_stride(state: State) -> list[int]:
+    """What the load step sets, in the first task that convolves; empty if none does."""
+    return list(state.field("CNA_DMA_CON1.LINE_STRIDE")[state.in_effect("CNA_DMA_CON1")][:1].tolist())

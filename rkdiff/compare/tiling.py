@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,11 +30,16 @@ def follows_tiling(field: str, is_address: bool, same_box: NDArray[np.bool_]) ->
     return bool(axes) and not same_box[:, axes].all(axis=1).any()
 
 
-def bank_splits(side: Side) -> list[tuple[int, int, int]]:
-    """Each split of the CBUF that a stream uses: data banks, weight banks, and how many tasks have it."""
-    state = side.own_state
-    if any(name not in state.schema.fields for name in _BANKS):
+class BankSplit(NamedTuple):
+    data: int
+    weights: int
+    tasks: int
+
+
+def bank_splits(side: Side, tasks: Sequence[int]) -> list[BankSplit]:
+    """Each split of the CBUF that these tasks use, the most common first."""
+    if not side.is_rockchip or any(name not in side.own_state.schema.fields for name in _BANKS):
         return []
-    running = state.in_effect(state.schema.field(_BANKS[0]).register)
-    splits = Counter(zip(*(state.quantity(name)[running].tolist() for name in _BANKS), strict=True))
-    return [(data, weights, count) for (data, weights), count in splits.most_common()]
+    view = side.view
+    splits = Counter((int(view[_BANKS[0]][task]), int(view[_BANKS[1]][task])) for task in tasks if view.convolves[task])
+    return [BankSplit(*banks, count) for banks, count in splits.most_common()]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,20 @@ from rkdiff.execute.runner import Output, attempt_trace
 from rkdiff.hardware.chip import MODELLED_CHIPS, chip_named
 from rkdiff.linter import Finding, lint
 from rkdiff.numerics.numbers import Numbers, check_numbers
+from rkdiff.numerics.tolerance import FP16_LIMIT, past_fp16
 from rkdiff.trace import Trace
 
 RIGHT, WRONG, FAILED, UNCHECKED, NOT_RUN = "right", "wrong", "failed", "unchecked", "not run"
+OUT_OF_RANGE = "out of range"
+
+
+class FoundTile(NamedTuple):
+    """The place in the output that a task's values show it to have."""
+
+    task: int
+    box: tuple[int, ...]
+    """Batch, first channel, channels, first row, rows, first column, columns."""
+    is_right: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +50,32 @@ class Outcome:
     """What stands out in the output that came with the trace."""
     refused: bool = False
     """Lint kept it from the board."""
+    expectation: Expectation | None = field(default=None, repr=False)
+    caveat: str = ""
+    """A clause that says what was not checked. With one, a result that matches is not called right."""
+    diagnosis: str = ""
+    """A clause that says what a program did wrong."""
+    on_host: bool = False
+    """The diagnosis lies in the program's own code, after its tasks have run."""
+    tiles: tuple[FoundTile, ...] = field(default=(), repr=False)
+    out_of_range: int = 0
+    """The values that fp16 cannot hold, or whose operands it cannot. They are left out of `numbers`."""
+
+    @property
+    def matches(self) -> bool:
+        """It ran to its end and gave what it was held to."""
+        return bool(self.numbers and self.numbers.correct and not self.error)
 
     @property
     def status(self) -> str:
         if self.error:
             return FAILED
-        if self.numbers:
-            return RIGHT if self.numbers.correct else WRONG
+        if self.numbers and not self.numbers.correct:
+            return WRONG
+        if self.out_of_range:
+            return OUT_OF_RANGE
+        if self.numbers and not self.caveat:
+            return RIGHT
         return NOT_RUN if self.outputs is None else UNCHECKED
 
     @property
@@ -59,6 +89,12 @@ class Outcome:
 
     @property
     def summary(self) -> str:
+        if self.status == OUT_OF_RANGE and self.numbers:
+            rest = "; the others are right" if self.out_of_range < self.numbers.total else ""
+            return (
+                f"{self.out_of_range:,} of {self.numbers.total:,} values pass fp16's range of {FP16_LIMIT:,.0f}, "
+                f"or their inputs do{rest}"
+            )
         pattern = self.numbers.pattern if self.numbers and not (self.error and self.numbers.correct) else ""
         return "; ".join(filter(None, (pattern, str(self.error or "")))) or self.remark
 
@@ -89,18 +125,20 @@ class Executor:
         return replace(outcome, remark=remark, refused=True)
 
     def run(self, trace: Trace, expectation: Expectation, like: Outcome | None = None, lints: bool = True) -> Outcome:
-        """`like` was judged against the same expectation; if the outputs are equal, its numbers serve again."""
-        outcome = replace(self.admit(trace, lints), reference=expectation.name)
+        """If `like` has the same expectation and the same outputs, its numbers serve again."""
+        outcome = replace(self.admit(trace, lints), reference=expectation.name, expectation=expectation)
         if outcome.refused:
             return outcome
         outputs, error = attempt_trace(trace, self.device, expectation.inputs)
         if isinstance(error, UnsupportedModeError):
             return replace(outcome, remark=str(error))
         outcome = replace(outcome, error=error)
-        if like and like.outputs and like.numbers and same_outputs(outputs, like.outputs):
-            return replace(outcome, outputs=outputs, numbers=like.numbers, output=like.output)
-        name, numbers = _judge(trace, outputs, expectation)
-        return replace(outcome, outputs=outputs, numbers=numbers, output=name)
+        if like and like.expectation is expectation and like.outputs and same_outputs(outputs, like.outputs):
+            return replace(
+                outcome, outputs=outputs, numbers=like.numbers, output=like.output, out_of_range=like.out_of_range
+            )
+        name, numbers, beyond = _judge(trace, outputs, expectation)
+        return replace(outcome, outputs=outputs, numbers=numbers, output=name, out_of_range=beyond)
 
 
 Bench = Executor
@@ -134,12 +172,22 @@ def same_outputs(ours: Mapping[str, Output], theirs: Mapping[str, Output]) -> bo
     )
 
 
-def _judge(trace: Trace, outputs: Mapping[str, Output], expectation: Expectation) -> tuple[str, Numbers | None]:
-    judged = {}
+def _judge(trace: Trace, outputs: Mapping[str, Output], expectation: Expectation) -> tuple[str, Numbers | None, int]:
+    """The worst output's name and numbers, and how many of its values are out of range."""
+    judged, beyond = {}, {}
     for (name, output), expected in zip(outputs.items(), expectation.outputs, strict=False):
         tensor = output.tensor
         step = max(tensor.scales) if tensor.scales and "int" in tensor.dtype else None
-        arguments = output.values, expected.reshape(output.values.shape), step, output.unwritten
+        actual, expected = output.values, expected.reshape(output.values.shape)
+        beyond[name] = 0
+        if (
+            tensor.dtype == "float16"
+            and expectation.name != FIRST_RESULT
+            and not np.abs(expected).max(initial=0) <= FP16_LIMIT
+        ):
+            lost = past_fp16(expected) | ~np.isfinite(expected)
+            actual, expected, beyond[name] = np.where(lost, 0, actual), np.where(lost, 0, expected), int(lost.sum())
+        arguments = actual, expected, step, output.unwritten
         judged[name] = check_numbers(*arguments, slack=expectation.slack)
         if not judged[name].correct:
             regions = Side(trace).regions
@@ -149,5 +197,5 @@ def _judge(trace: Trace, outputs: Mapping[str, Output], expectation: Expectation
                 if buffer == tensor.buffer
             ]
             judged[name] = check_numbers(*arguments, tiles, expectation.slack)
-    worst = max(judged, key=lambda name: (judged[name].wrong, judged[name].max_error), default="")
-    return worst, judged.get(worst)
+    worst = max(judged, key=lambda name: (judged[name].wrong, beyond[name], judged[name].max_error), default="")
+    return worst, judged.get(worst), beyond.get(worst, 0)

@@ -1,35 +1,39 @@
-"""onnxruntime as the reference for `rkdiff run MODEL.onnx`."""
+"""onnxruntime as the reference for a model in `run`, `diff` and `blame`."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
+from rkdiff.capture.vendor.model_options import ModelOptions
+from rkdiff.capture.vendor.source_model import open_model
 from rkdiff.compare.expectation import Expectation, saturated, slack_of
+from rkdiff.errors import RkdiffError
 from rkdiff.execute import values
+from rkdiff.network.onnx.model import OnnxModel
+from rkdiff.network.onnx.reference import OnnxReference, fp16_constants
 from rkdiff.trace import Trace
 from rkdiff.util.files import read_bytes
 
 
-def with_model_reference(expectation: Expectation, path: Path, trace: Trace) -> Expectation:
-    """Unchanged without the onnx extra. Inputs and weights are rounded as the chip holds them."""
-    if not (find_spec("onnx") and find_spec("onnxruntime")):
-        return expectation
-    from rkdiff.network.onnx.model import parse_onnx
-    from rkdiff.network.onnx.reference import OnnxReference, fp16_constants
-
-    model = parse_onnx(read_bytes(path), path.parent)
+def model_expectation(path: Path, trace: Trace, options: ModelOptions, seed: int) -> Expectation:
+    """`trace` is a build of the model. Inputs and weights are rounded as the chip holds them."""
+    source = open_model(read_bytes(path), path.parent, options, seed)
+    if len(source.samples) > 1:
+        raise RkdiffError("--input takes one sample here; `rkdiff layers` takes a folder of them")
+    (sample,) = source.samples.values()
     inputs, outputs = trace.tensors_of("input"), trace.tensors_of("output")
-    fed = {
-        tensor.name: values.decode(values.encode(np.asarray(array), tensor), tensor).astype(spec.dtype)
-        for tensor, array in zip(inputs, expectation.inputs, strict=True)
-        for spec in model.graph.inputs
-        if spec.name == tensor.name
-    }
-    rounding = fp16_constants if all(tensor.dtype == "float16" for tensor in inputs) else None
-    results, _ = OnnxReference(model, fed).compute([tensor.name for tensor in outputs], fed, rounding)
+    arrays = [np.asarray(sample[tensor.name]).reshape(tensor.shape) for tensor in inputs]
+    fed = dict(sample)
+    for tensor, array in zip(inputs, arrays, strict=True):
+        given = sample[tensor.name]
+        if given.dtype.kind == "f":
+            fed[tensor.name] = (
+                values.decode(values.encode(array, tensor), tensor).astype(given.dtype).reshape(given.shape)
+            )
+    rounding = None if any(tensor.scales and "int" in tensor.dtype for tensor in inputs) else fp16_constants
+    reference = OnnxReference(OnnxModel(source.proto, source.specs), fed)
+    results, _ = reference.compute([tensor.name for tensor in outputs], fed, rounding)
     expected = [saturated(results[tensor.name], tensor) for tensor in outputs]
-    return replace(expectation, outputs=expected, name="onnxruntime", slack=slack_of(trace))
+    return Expectation(arrays, expected, "onnxruntime", slack_of(trace))

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.compare.assembly import extent_of
-from rkdiff.compare.side import Side
+from rkdiff.compare.trial import FoundTile
 from rkdiff.hardware.schema import Register
 
 MOST_TILES = 600
@@ -34,7 +33,7 @@ class Span(NamedTuple):
     width: int
 
 
-class Tile(NamedTuple):
+class DrawnTile(NamedTuple):
     """In percent of the picture."""
 
     task: int
@@ -44,6 +43,7 @@ class Tile(NamedTuple):
     height: float
     label: str
     title: str
+    is_right: bool
 
 
 def bit_count(register: Register) -> int:
@@ -61,17 +61,11 @@ def bit_spans(register: Register) -> list[Span]:
     return spans + [Span("", top)] * (top > 0)
 
 
-def output_extent(sides: Sequence[tuple[Side, Sequence[int]]]) -> list[int]:
-    """Batches, channels, rows and columns that hold the tiles of all the sides."""
-    return extent_of(np.concatenate([side.regions.boxes[list(tasks)] for side, tasks in sides]))
-
-
-def tiles(side: Side, tasks: Sequence[int], extent: Sequence[int]) -> list[Tile]:
+def tiles(placed: Sequence[FoundTile], extent: Sequence[int]) -> list[DrawnTile]:
     """Rows, batch after batch, run down. Channels run across, and columns across within their channels."""
     batches, all_channels, all_rows, all_columns = extent
     found = []
-    for task in tasks[:MOST_TILES]:
-        batch, channel, channels, row, rows, column, columns = side.regions.boxes[task].tolist()
+    for task, (batch, channel, channels, row, rows, column, columns), is_right in placed[:MOST_TILES]:
         parts = {"rows": (row, rows, all_rows), "channels": (channel, channels, all_channels)}
         parts["columns"] = column, columns, all_columns
         named = {noun: f"{noun} {first}-{first + size - 1}" for noun, (first, size, _) in parts.items()}
@@ -82,7 +76,7 @@ def tiles(side: Side, tasks: Sequence[int], extent: Sequence[int]) -> list[Tile]
         label = f"{task}: {', '.join(split) or 'everything'}"
         label = "" if height < 5.5 or width < 4 else label if len(label) * 1.5 < width else str(task)
         title = f"task {task}: {f'batch {batch}, ' * (batches > 1)}{', '.join(named.values())}"
-        found.append(Tile(task, x, y, width, height, label, title))
+        found.append(DrawnTile(task, x, y, width, height, label, title, is_right))
     return found
 
 

@@ -6,18 +6,12 @@ from typing import Any, NamedTuple
 
 from rkdiff.compare.diff import Diff
 from rkdiff.compare.results import BREAKS, NO_EFFECT, RISKY, UNTESTED, Difference
-from rkdiff.compare.trial import RIGHT, Outcome
+from rkdiff.compare.trial import Outcome
 from rkdiff.report.outcomes import blame_json, outcome_json
+from rkdiff.report.verdict import verdict
 from rkdiff.trace import Trace
-from rkdiff.util.phrases import counted
 
 RANK_TONES = {BREAKS: "bad", RISKY: "warn", NO_EFFECT: "good", UNTESTED: ""}
-
-
-class Verdict(NamedTuple):
-    title: str
-    text: str
-    tone: str
 
 
 class OpRow(NamedTuple):
@@ -26,57 +20,6 @@ class OpRow(NamedTuple):
     tasks_a: int
     tasks_b: int
     fields: list[str]
-
-
-def verdict(diff: Diff) -> Verdict:
-    comparison = diff.comparison
-    troubles = [
-        trouble for letter, trace, outcome in zip("AB", diff.traces, diff.outcomes, strict=True)
-        if (trouble := _trouble(letter, trace, outcome))
-    ]  # fmt: skip
-    if comparison.identical:
-        moved = " but where buffers lie" * bool(comparison.remarks)
-        opening = f"Nothing differs{moved}."
-        return Verdict("Identical", " ".join([opening, *(troubles or _unchecked(diff))]), "bad" if troubles else "good")
-    count = len(diff.differences)
-    fields = counted(count, "field") if count else "no field"
-    parts = [f"{comparison.match_percent:g}% match: {fields} differ{'s' * (count < 2)}."]
-    parts += [f"The {buffer.role} buffer differs." for buffer in comparison.buffers if buffer.differs][:1]
-    if len(parts) == 1 and not count:
-        parts += [remark.message for remark in comparison.remarks if remark.kind != "address"][:1]
-    if causes := [cause.field for cause in diff.blame.causes if cause.kind != "lint"] if diff.blame else []:
-        caused = "Caused" if diff.blame and diff.blame.complete else "Partly caused"
-        troubles.append(f"{caused} by {', '.join(causes[:3])}{' and more' * (len(causes) > 3)}.")
-    if not comparison.same_work:
-        parts.append("They are streams of different convolutions.")
-    elif not troubles and diff.outcomes[1].is_relative:
-        parts.append(f"Both give the same result on the {diff.outcomes[0].device}.")
-    elif not troubles and all(outcome.status == RIGHT for outcome in diff.outcomes):
-        parts.append(f"Both give the right result on the {diff.outcomes[0].device}.")
-    return Verdict("Different", " ".join([*parts, *(troubles or _unchecked(diff))]), "bad" if troubles else "warn")
-
-
-def _unchecked(diff: Diff) -> list[str]:
-    """What a verdict without trouble must not be taken to vouch for."""
-    statuses = [outcome.status for outcome in diff.outcomes]
-    if statuses.count(RIGHT) == 1 and not diff.outcomes[1].is_relative and not diff.comparison.identical:
-        return [f"{'AB'[statuses[0] == RIGHT]}'s result was not checked."]
-    roles = {buffer.role for buffer in diff.comparison.buffers if buffer.status == "own_data"}
-    if not roles:
-        return []
-    what = "data" if "weights" in roles else " and ".join(sorted(roles))
-    return [f"How the program packs its {what} was not checked: that takes the arrays of rkdiff.seeded_operands."]
-
-
-def _trouble(letter: str, trace: Trace, outcome: Outcome) -> str:
-    if trace.failure:
-        return f"{letter}'s program ended with {trace.failure.cause}."
-    if outcome.is_bad:
-        what = outcome.numbers.pattern if outcome.numbers and not outcome.numbers.correct else outcome.summary
-        held = ", if A's is taken as right" * outcome.is_relative
-        return f"{letter}'s result on the {outcome.device}{held}: {what}."
-    errors = sum(finding.is_error for finding in outcome.findings)
-    return f"Lint finds {counted(errors, 'error')} in {letter}." if errors else ""
 
 
 def op_rows(diff: Diff) -> list[OpRow]:
@@ -104,7 +47,9 @@ def op_rows(diff: Diff) -> list[OpRow]:
 def diff_json(diff: Diff) -> dict[str, Any]:
     comparison = diff.comparison
     return {
-        "identical": comparison.identical,
+        "status": diff.status,
+        "identical": diff.identical,
+        "same_words": comparison.same_words,
         "match_percent": comparison.match_percent,
         "verdict": verdict(diff).text,
         "a": _side_json(diff.traces[0], diff.outcomes[0]),

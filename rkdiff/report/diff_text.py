@@ -8,14 +8,16 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from rkdiff.compare.diff import Diff
-from rkdiff.compare.results import NO_EFFECT, UNTESTED, Difference
+from rkdiff.compare.results import BREAKS, UNTESTED, Difference
 from rkdiff.compare.trial import Outcome
+from rkdiff.linter import Finding
 from rkdiff.report.console import console, printable, table
-from rkdiff.report.diff_data import RANK_TONES, op_rows, verdict
-from rkdiff.report.outcome_text import INDENT, print_blame, print_outcome
-from rkdiff.report.outcomes import STYLES
+from rkdiff.report.diff_data import RANK_TONES, op_rows
+from rkdiff.report.outcome_text import INDENT, print_causes, print_outcome
+from rkdiff.report.outcomes import STYLES, shown_findings
 from rkdiff.report.prose import SEVERITY_STYLES, print_paragraph
 from rkdiff.report.values import origin_text, side_text
+from rkdiff.report.verdict import folded, verdict
 from rkdiff.trace import Trace
 from rkdiff.util.phrases import counted, numbered, ranges
 
@@ -23,24 +25,36 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _MOST_LINES = 12
-_MOST_NAMES = 8
+_MOST_NAMES = 4
 _MOST_ROWS = 300
 _NEGATIVE = re.compile(r"0x[0-9a-f]+\((-\d+)\)")
 """Its stored bits would wrap a row."""
 
 
 def print_diff(diff: Diff) -> None:
-    out, (title, text, tone) = console(), verdict(diff)
+    out, (title, text, tone), fields = console(), verdict(diff), folded(diff.differences)
     print_paragraph(out, text, f"{title}.", STYLES[tone])
+    _print_ranks(out, fields.causes)
+    if diff.blame and (
+        others := [cause for cause in diff.blame.causes if cause.field not in {found.field for found in fields.causes}]
+    ):
+        out.print()
+        print_causes(out, others, diff.traces[0].origin.chip)
     for letter, trace, outcome in zip("AB", diff.traces, diff.outcomes, strict=True):
         out.print()
         _print_side(out, letter, trace, outcome)
-    buffers = diff.comparison.buffers
-    shown = buffers if len(buffers) <= 3 else [buffer for buffer in buffers if buffer.status != "equal"]
-    lines = [f"{buffer.name}: {buffer.message}." for buffer in shown]
-    lines += [f"{counted(len(buffers) - len(shown), 'constant buffer')} are equal."] * (len(shown) < len(buffers))
-    _print_lines(out, "Buffers", lines)
-    _print_lines(out, "Apart from fields", [remark.message for remark in diff.comparison.remarks])
+    _print_ranks(out, fields.rows)
+    groups = {"Follow from the tiling:": fields.tiled} | {
+        f"Never written by {letter}:": members for letter, members in fields.unwritten.items()
+    }
+    if any(groups.values()):
+        out.print()
+    for label, members in groups.items():
+        if names := list(
+            dict.fromkeys(found.field if found.kind == "value" else found.field.partition(".")[0] for found in members)
+        ):
+            more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+            print_paragraph(out, ", ".join(names[:_MOST_NAMES]) + more, label, "bold")
     changed = [row for row in op_rows(diff) if row.fields or row.tasks_a != row.tasks_b]
     _print_lines(
         out,
@@ -50,18 +64,20 @@ def print_diff(diff: Diff) -> None:
             for row in changed
         ],
     )
-    for rank, differences in groupby(diff.differences, lambda difference: difference.rank):
+    buffers = diff.comparison.buffers
+    shown = buffers if len(buffers) <= 3 else [buffer for buffer in buffers if buffer.status != "equal"]
+    lines = [f"{buffer.name}: {buffer.message}." for buffer in shown]
+    if len(shown) < len(buffers):
+        lines.append(f"{len(buffers) - len(shown):,} of {len(buffers):,} buffers are equal.")
+    _print_lines(out, "Apart from fields", [*(remark.message for remark in diff.comparison.remarks), *lines])
+
+
+def _print_ranks(out: Console, differences: list[Difference]) -> None:
+    untested = all(difference.rank == UNTESTED for difference in differences)
+    for rank, members in groupby(differences, lambda difference: difference.rank):
         out.print()
-        heading = "Fields" if all(difference.rank == UNTESTED for difference in diff.differences) else rank.capitalize()
-        out.print(heading, style=STYLES[RANK_TONES[rank]])
-        _print_differences(out, list(differences))
-    if diff.blame and (
-        not diff.blame.same_tiling
-        or not diff.blame.complete
-        or any(cause.kind != "field" for cause in diff.blame.causes)
-    ):
-        out.print()
-        print_blame(out, diff.blame, diff.traces[0].origin.chip)
+        out.print("Fields" if untested else rank.capitalize(), style=STYLES[RANK_TONES[rank]])
+        _print_differences(out, list(members))
 
 
 def print_progress(before: Diff, after: Diff) -> None:
@@ -90,14 +106,17 @@ def _print_side(out: Console, letter: str, trace: Trace, outcome: Outcome) -> No
     print_paragraph(out, trace.origin.label, letter, "bold")
     print_paragraph(out, origin_text(trace), INDENT)
     print_outcome(out, outcome, "  Result:")
-    findings = sorted(outcome.findings, key=lambda finding: not finding.is_error)
-    for finding in findings[:3]:
+    by_rule: dict[str, list[Finding]] = {}
+    for finding in shown_findings(outcome):
+        by_rule.setdefault(finding.rule, []).append(finding)
+    for finding, *alike in list(by_rule.values())[:3]:
         place = f"{numbered('task', finding.tasks)}, {finding.field or finding.rule}"
+        more = f" Likewise {len(alike)} more." if alike else ""
         print_paragraph(
-            out, f"{place}: {finding.problem}", f"  Lint {finding.severity}:", SEVERITY_STYLES[finding.severity]
+            out, f"{place}: {finding.problem}{more}", f"  Lint {finding.severity}:", SEVERITY_STYLES[finding.severity]
         )
-    if len(findings) > 3:
-        print_paragraph(out, f"`rkdiff lint` lists {len(findings) - 3} more.", INDENT)
+    if len(by_rule) > 3:
+        print_paragraph(out, f"`rkdiff lint` has findings under {counted(len(by_rule) - 3, 'more rule')}.", INDENT)
     errors = [line for line in dict.fromkeys(trace.log) if line.startswith("E ")]
     for note in (*trace.notes, *errors[:3], *(trace.failure.backtrace[:5] if trace.failure else ())):
         print_paragraph(out, note, "  Note:")
@@ -117,39 +136,22 @@ def _print_rest(out: Console, count: int) -> None:
         out.print(f"  and {count:,} more; --html and --json have all")
 
 
-def _is_lone_zero(found: Difference) -> bool:
-    return found.kind != "value" and not any(variant.a or variant.b for variant in found.variants)
-
-
 def _print_differences(out: Console, differences: list[Difference]) -> None:
-    zeros = list(filter(_is_lone_zero, differences))
-    rest = [found for found in differences if not _is_lone_zero(found)]
-    tiled = [found for found in rest if found.from_tiling and not found.why]
-    rows = [found for found in rest if found.why or not found.from_tiling]
-    rows, hidden = rows[:_MOST_ROWS], len(rows) - _MOST_ROWS
-    if rows:
-        grid = table("Field", "A", "B", "A's tasks")
-        grid.columns[0].no_wrap = max(len(found.field) for found in rows) < out.width * 2 // 3
-        for found in rows:
-            tasks = ranges((task for task, _ in found.pairs), 2)
-            values = (_NEGATIVE.sub(r"\1", side_text(found, side)) for side in (0, 1))
-            grid.add_row(*map(printable, (found.field, *values, tasks)))
-        out.print(grid)
-    _print_rest(out, hidden)
+    rows = differences[:_MOST_ROWS]
+    grid = table("Field", "A", "B", "A's tasks")
+    grid.columns[0].no_wrap = max(len(found.field) for found in rows) < out.width * 2 // 3
+    for found in rows:
+        tasks = ranges((task for task, _ in found.pairs), 2)
+        values = (_NEGATIVE.sub(r"\1", side_text(found, side)) for side in (0, 1))
+        grid.add_row(*map(printable, (found.field, *values, tasks)))
+    out.print(grid)
+    _print_rest(out, len(differences) - len(rows))
     remarks: dict[str, list[str]] = {}
     for found in rows:
-        for text in filter(
-            None, (found.why, found.note, found.rule and found.rank != NO_EFFECT and f"Rule: {found.rule}")
-        ):
-            remarks.setdefault(str(text), []).append(found.field.rpartition(".")[2])
+        # The generator's rule matters where the value may be a mistake.
+        matters = found.lint or found.rank in (BREAKS, UNTESTED)
+        rule = f"Rule: {found.rule}" if found.rule and matters else ""
+        for text in filter(None, (found.why, found.note, rule)):
+            remarks.setdefault(text, []).append(found.field.rpartition(".")[2])
     for text, names in remarks.items():
         print_paragraph(out, text, f"  {', '.join(names)}:", "bold")
-    lists = {"Follow from the tiling:": tiled}
-    lists |= {
-        f"Zero in {ours}, not written in {theirs}:": [found for found in zeros if found.kind == f"only_{ours.lower()}"]
-        for ours, theirs in ("AB", "BA")
-    }
-    for label, members in lists.items():
-        if members:
-            more = f" and {len(members) - _MOST_NAMES} more" * (len(members) > _MOST_NAMES)
-            print_paragraph(out, ", ".join(found.field for found in members[:_MOST_NAMES]) + more, f"  {label}", "bold")

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rkdiff.report.console import printable
 from rkdiff.util import paths
 from rkdiff.util.files import write_atomically
 
@@ -36,11 +37,17 @@ def _environment() -> Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=_visible,
     )
     environment.filters.update(log_share=_log_share, brief_count=_brief_count, bit_text=_bit_text)
     with contextlib.suppress(OSError):
         environment.bytecode_cache = ForgivingCache(str(paths.cache_dir("templates")))
     return environment
+
+
+def _visible(value: object) -> object:
+    """Control characters in a name are shown as escapes, so that they cannot reorder the page's text."""
+    return "\n".join(map(printable, value.split("\n"))) if type(value) is str else value
 
 
 def _log_share(count: float, largest: float) -> float:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rkdiff.compare.blame import Blame
+from rkdiff.compare.blame import Blame, Cause
 from rkdiff.compare.trial import Outcome
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.numerics.numbers import Numbers
@@ -47,8 +48,8 @@ def print_heat(out: Console, numbers: Numbers) -> None:
         out.print("  " + "".join("X" if excess > 1 else "." for excess in band.max(axis=0)))
 
 
-def print_blame(out: Console, blame: Blame, chip: str) -> None:
-    for cause in blame.causes:
+def print_causes(out: Console, causes: Sequence[Cause], chip: str) -> None:
+    for cause in causes:
         values = (
             ""
             if cause.good is None and cause.bad is None
@@ -57,7 +58,13 @@ def print_blame(out: Console, blame: Blame, chip: str) -> None:
         where = " in ".join(filter(None, (values, numbered("task", cause.tasks) if cause.tasks else "")))
         label = "Suspect (from lint, not confirmed by a run):" if cause.kind == "lint" else "Cause:"
         print_paragraph(out, f"{cause.field}{', ' * bool(where)}{where}. {cause.message}", label, "bold red")
-    if blame.has_gap and not blame.causes:
+
+
+def print_blame(out: Console, blame: Blame, outcome: Outcome, chip: str) -> None:
+    print_causes(out, blame.causes, chip)
+    if outcome.diagnosis:
+        print_paragraph(out, f"{outcome.diagnosis[0].upper()}{outcome.diagnosis[1:]}.", "Cause:", "bold red")
+    elif blame.has_gap and not blame.causes:
         print_paragraph(out, "The tiles leave a gap: no task writes the values that are wrong.", "Cause:", "bold red")
     elif not blame.causes:
         print_paragraph(

@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from rkdiff.compare.blame import Blame
-from rkdiff.compare.trial import FAILED, NOT_RUN, RIGHT, UNCHECKED, WRONG, Outcome
+from rkdiff.compare.trial import FAILED, NOT_RUN, OUT_OF_RANGE, RIGHT, UNCHECKED, WRONG, Outcome
 from rkdiff.execute.device import BOARD
+from rkdiff.linter import Finding
 from rkdiff.numerics.numbers import Numbers
 
-TONES = {RIGHT: "good", WRONG: "bad", FAILED: "bad", UNCHECKED: "warn", NOT_RUN: "warn"}
+TONES = {RIGHT: "good", WRONG: "bad", FAILED: "bad", OUT_OF_RANGE: "bad", UNCHECKED: "warn", NOT_RUN: "warn"}
 STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "": "bold"}
 BLIND_SPOT = (
-    "The software NPU is blind to mistakes in banks, entries and grains: "
+    "The software NPU is blind to most mistakes in banks, entries and grains: "
     "a right result here does not show that they are harmless on a board."
 )
 
@@ -22,7 +23,11 @@ def headline(outcome: Outcome) -> str:
     if outcome.status == NOT_RUN:
         return f"not run: {outcome.remark}"
     if outcome.status == UNCHECKED:
-        return f"ran on the {outcome.device}, unchecked"
+        return (
+            f"unchecked on the {outcome.device}: {outcome.caveat}"
+            if outcome.caveat
+            else f"ran on the {outcome.device}, unchecked"
+        )
     return f"{status_text(outcome)} on the {outcome.device}: {outcome.summary}"
 
 
@@ -34,19 +39,27 @@ def status_text(outcome: Outcome) -> str:
 
 def particulars(outcome: Outcome) -> str:
     parts, numbers = [], outcome.numbers
-    if numbers and numbers.unwritten < numbers.total:
+    if numbers and numbers.unwritten + outcome.out_of_range < numbers.total:
         parts.append(f"Against {outcome.reference}, the largest error is {error_text(numbers)}")
         parts[0] += f" and {numbers.wrong:,} of {numbers.total:,} values are wrong." if numbers.wrong else "."
         parts += ["Nothing says that A's is right."] * outcome.is_relative
         parts += [f"{numbers.unwritten:,} were never written."] * bool(numbers.unwritten)
     if outcome.status != NOT_RUN:
-        parts.append(outcome.remark or ("There is no reference for it." if outcome.status == UNCHECKED else ""))
+        parts.append(
+            outcome.remark
+            or ("There is no reference for it." if outcome.status == UNCHECKED and not outcome.caveat else "")
+        )
     return " ".join(filter(None, (*parts, outcome.recorded)))
 
 
 def error_text(numbers: Numbers) -> str:
     in_steps = f" ({numbers.max_error / numbers.step:.2f} steps)" if numbers.step else ""
     return f"{numbers.max_error:.4g}{in_steps}"
+
+
+def shown_findings(outcome: Outcome) -> list[Finding]:
+    """Errors first, and without lint's notes, which are for `rkdiff lint`."""
+    return sorted((each for each in outcome.findings if each.severity != "note"), key=lambda each: not each.is_error)
 
 
 def needs_caveat(outcome: Outcome) -> bool:
@@ -68,6 +81,10 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
         "histogram": numbers and [{"error": label, "count": count} for label, count in numbers.histogram.items()],
         "fault": error and {"task": error.task, "field": error.field, "message": error.reason},
         "remark": outcome.remark,
+        "not_checked": outcome.caveat or None,
+        "diagnosis": outcome.diagnosis or None,
+        "out_of_range_values": outcome.out_of_range,
+        "tiles": [{"task": task, "box": list(box), "right": right} for task, box, right in outcome.tiles],
         "recorded": outcome.recorded,
         "findings": [finding.as_json() for finding in outcome.findings],
     }

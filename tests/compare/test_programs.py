@@ -12,7 +12,7 @@ from rkdiff.emit.generate import generate
 from rkdiff.execute import values
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.layout import features
-from rkdiff.report.diff_data import verdict
+from rkdiff.report.verdict import verdict
 from rkdiff.trace import Origin
 from rkdiff.workload.shape import Shape
 from tests.support import faults
@@ -20,7 +20,9 @@ from tests.support.faults import changed, in_bands, stream
 
 SHAPE = "c16_h9_w9_oc48_k3"
 INPUT, OUTPUT = "CNA_FEATURE_DATA_ADDR.FEATURE_BASE_ADDR", "DPU_DST_BASE_ADDR.DST_BASE_ADDR"
-UNCHECKED_PACKING = "How the program packs its data was not checked"
+UNCHECKED_PACKING = "how it packs its data was not checked"
+ONLY_ITS_WORDS = (False, "unchecked", [])
+"""The verdict on a program with data of its own whose words are right."""
 
 
 def with_data(trace, role, change):
@@ -59,7 +61,7 @@ def test_with_the_seeded_operands_a_right_program_has_nothing_left_unchecked(nam
 
 
 def test_with_data_of_its_own_the_verdict_does_not_vouch_for_the_packing():
-    assert (judged(own()), UNCHECKED_PACKING in text_of(own())) == ((True, "right", []), True)
+    assert (judged(own()), UNCHECKED_PACKING in text_of(own())) == (ONLY_ITS_WORDS, True)
 
 
 def test_an_input_left_in_nchw_order_is_the_cause():
@@ -73,28 +75,31 @@ def test_weights_in_another_order_or_cut_short_are_the_cause():
         assert judged(captured(trace)) == (False, "wrong", ["weights"])
 
 
-def test_a_bias_of_its_own_is_not_called_wrong():
+def test_a_bias_of_its_own_beside_seeded_operands_is_wrong():
     name = f"{SHAPE}_bias"
     program = with_data(captured(stream(name)), "bias", lambda _: np.arange(48, dtype="<f4").tobytes())
-    assert (judged(program, name), "packs its bias" in text_of(program, name)) == ((True, "right", []), True)
+    assert (judged(program, name), "the bias is wrong" in text_of(program, name)) == ((False, "wrong", ["bias"]), True)
 
 
 @pytest.mark.parametrize("field", [INPUT, OUTPUT, "CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0"])
 def test_data_need_not_lie_at_the_start_of_its_buffer(field):
     roomy = replace(own(), buffers=tuple(replace(each, size=each.size + 256, arena="") for each in own().buffers))
-    assert judged(changed(roomy, field, 256)) == (True, "right", [])
+    diff = diff_traces(stream(SHAPE), changed(roomy, field, 256))
+    assert (diff.comparison.same_words, diff.outcomes[1].matches, diff.blame) == (True, True, None)
 
 
 def test_running_it_all_again_changes_nothing():
-    assert judged(replace(own(), jobs=own().jobs * 3)) == (True, "right", [])
+    program = captured(stream(SHAPE))
+    assert judged(replace(program, jobs=program.jobs * 3)) == (True, "right", [])
+    assert judged(replace(own(), jobs=own().jobs * 3)) == ONLY_ITS_WORDS
 
 
 def test_equal_tiles_through_one_scratch_buffer_are_not_taken_for_repeats():
     name = "c16_h8_w8_oc16_k1"
-    program = changed(changed(captured(in_bands(name, 4)), INPUT, 0), OUTPUT, 0)
-    diff = diff_traces(stream(name), program)
+    program = changed(changed(captured(in_bands(name, 4), seed=7), INPUT, 0), OUTPUT, 0)
+    diff = diff_traces(stream(name), with_data(program, "weights", lambda data: bytes(len(data))))
     assert (len(diff.traces[1].jobs), diff.comparison.b.is_assembled, diff.outcomes[1].is_bad) == (2, True, False)
-    assert verdict(diff).text.endswith("B's result was not checked.")
+    assert verdict(diff).text.startswith("B's result was not checked")
 
 
 def test_one_chain_that_never_advances_its_output_is_a_fault():

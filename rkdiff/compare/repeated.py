@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from rkdiff.compare.expectation import Expectation
 from rkdiff.compare.replay import holds_data, replay
-from rkdiff.compare.trial import NOT_RUN, Executor, Outcome, why_not_executable
+from rkdiff.compare.trial import NOT_RUN, OUT_OF_RANGE, Executor, Outcome, why_not_executable
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.trace import Trace
@@ -16,17 +16,22 @@ from rkdiff.util.phrases import numbered
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class SourceRun:
     source: str
     round: int
     """From 1."""
     outcome: Outcome
+    chip: str
     digest: str
     """Of the raw outputs; empty where there are none."""
 
     @property
     def is_faulty(self) -> bool:
-        return self.outcome.is_bad or any(finding.is_error for finding in self.outcome.findings)
+        return (
+            self.outcome.is_bad
+            or self.outcome.status == OUT_OF_RANGE
+            or any(finding.is_error for finding in self.outcome.findings)
+        )
 
     def title(self, rounds: int) -> str:
         return f"{self.source} (round {self.round})" if rounds > 1 else self.source
@@ -34,11 +39,11 @@ class Run:
 
 def run_in_order(
     work: Sequence[tuple[Trace, Expectation | None]], executor: Executor, rounds: int = 1
-) -> Iterator[Run]:
+) -> Iterator[SourceRun]:
     """A trace without an expectation is replayed on its own data. Only the last run keeps its outputs."""
     for trace, expectation in work:
         if expectation is None and not holds_data(trace):
-            hint = "; `rkdiff diff` or `rkdiff blame` runs a dump on another source's data" * trace.loaded
+            hint = "; `rkdiff diff` or `rkdiff blame` runs a dump on another source's data" if trace.loaded else ""
             raise RkdiffError(f"{trace.origin.label}: it cannot be executed: {why_not_executable(trace)}{hint}")
     executor = replace(executor, device=executor.device or SoftwareNpu())
     for number in range(1, rounds + 1):
@@ -48,13 +53,21 @@ def run_in_order(
                 raise RkdiffError(f"{trace.origin.label}: {outcome.remark}")
             content = b"".join(output.raw.tobytes() for output in (outcome.outputs or {}).values())
             if outcome.outputs and (number, index) != (rounds, len(work)):
-                outcome = replace(outcome, outputs={}, numbers=outcome.numbers and outcome.numbers.without_mask())
-            yield Run(trace.origin.label, number, outcome, hashlib.sha256(content).hexdigest() if content else "")
+                outcome = replace(
+                    outcome, outputs={}, expectation=None, numbers=outcome.numbers and outcome.numbers.without_mask()
+                )
+            yield SourceRun(
+                trace.origin.label,
+                number,
+                outcome,
+                trace.origin.chip,
+                hashlib.sha256(content).hexdigest() if content else "",
+            )
 
 
-def unrepeatable(runs: Sequence[Run]) -> list[str]:
+def unrepeatable(runs: Sequence[SourceRun]) -> list[str]:
     """A sentence for each source whose result was not always the same."""
-    first: dict[str, Run] = {}
+    first: dict[str, SourceRun] = {}
     odd: dict[str, list[int]] = {}
     for run in runs:
         if run.digest != first.setdefault(run.source, run).digest:

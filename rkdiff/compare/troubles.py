@@ -1,0 +1,57 @@
+"""What went wrong on one side of a diff, with the cause first."""
+
+from __future__ import annotations
+
+from rkdiff.compare.blame import Blame, Cause
+from rkdiff.compare.trial import OUT_OF_RANGE, Outcome
+from rkdiff.decode.listing import value_text
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.trace import Trace
+from rkdiff.util.phrases import numbered
+
+_MOST_CAUSES = 3
+
+
+def troubles_of(letter: str, trace: Trace, outcome: Outcome, blame: Blame | None) -> str:
+    """Empty unless the result is wrong or the program ended badly."""
+    sentences = []
+    if outcome.status == OUT_OF_RANGE:
+        sentences.append(f"{letter}'s result cannot be right: {outcome.summary}.")
+    elif outcome.is_bad:
+        held = "differs from A's" if outcome.is_relative else "is wrong"
+        verb = "job fails" if outcome.error and not outcome.numbers else f"result {held}"
+        sentences.append(f"{letter}'s {verb} on the {outcome.device}: {_explanation(trace, outcome, blame)}.")
+    if trace.failure:
+        ending = f"{letter}'s program ended with {trace.failure.cause}"
+        if outcome.matches and not outcome.caveat:
+            ending += ", although its tasks compute every value, so look at what the host does with them"
+        sentences.append(f"{ending}.")
+    return " ".join(sentences)
+
+
+def _explanation(trace: Trace, outcome: Outcome, blame: Blame | None) -> str:
+    symptom = outcome.numbers.pattern if outcome.numbers and not outcome.numbers.correct else outcome.summary
+    causes = [cause for cause in blame.causes if cause.kind != "lint"] if blame else []
+    if outcome.diagnosis and not (blame and blame.complete and any(cause.kind == "field" for cause in causes)):
+        return outcome.diagnosis
+    if not causes:
+        return outcome.summary.rstrip(".")
+    assert blame
+    named = " and ".join(_cause_text(trace, cause) for cause in causes[:_MOST_CAUSES])
+    named += f" and {len(causes) - _MOST_CAUSES} more" if len(causes) > _MOST_CAUSES else ""
+    effect = symptom if " is " in symptom or " are " in symptom or outcome.error else f"it is {symptom}"
+    if outcome.diagnosis:
+        return f"{named}, so {outcome.diagnosis}"
+    return f"{named}, so {effect}" if blame.complete else f"{effect}, partly because {named}"
+
+
+def _cause_text(trace: Trace, cause: Cause) -> str:
+    if cause.kind == "buffer":
+        return f"its {cause.field} buffer has other contents or another layout"
+    field = schema_of(trace.origin.chip).fields.get(cause.field)
+    bad, good = (
+        "not written" if value is None else value_text(field, value, None) if field else str(value)
+        for value in (cause.bad, cause.good)
+    )
+    where = f" in {numbered('task', cause.tasks)}" if cause.tasks and len(trace.tasks) > 1 else ""
+    return f"{cause.field} is {bad} instead of {good}{where}"
