@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rkdiff.capture.vendor.cache import key_of
-from rkdiff.errors import RkdiffError
 from rkdiff.sweep.rows import ERROR, Row, SweepPlan
 from rkdiff.util import paths
 from rkdiff.workload.names import Name
@@ -35,7 +34,7 @@ class Journal:
         """Shapes that ended in an error are tried again: the interruption may have been its cause."""
         try:
             lines = self._path.read_bytes().splitlines()
-        except (OSError, RkdiffError):
+        except OSError:
             return {}
         rows = {}
         for line in lines:
@@ -48,9 +47,9 @@ class Journal:
 
     def add(self, row: Row) -> None:
         """On a full disk or in a read-only home the sweep goes on, and only the chance to resume is lost."""
-        with contextlib.suppress(OSError, RkdiffError), open(self._path, "ab", buffering=0) as file:
+        with contextlib.suppress(OSError), open(self._path, "ab", buffering=0) as file:
             file.write(b"\n" + json.dumps(row).encode())
 
     def discard(self) -> None:
-        with contextlib.suppress(OSError, RkdiffError):
+        with contextlib.suppress(OSError):
             self._path.unlink()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RkdiffError(f"{source}: {error.strerror or error}") from error
+        raise RkdiffError(f"{source}: {_cause(error, source)}") from error
     except RkdiffError as error:
         # `vendor:model.onnx` stands in for the `model.onnx` that an inner step named.
         first, _, rest = str(error).partition(": ")
@@ -28,6 +29,14 @@ def naming(source: object) -> Iterator[None]:
         named_within = rest and str(source).endswith((f":{first}", f"/{first}"))
         error.args = (f"{source}: {rest if named_within else error}",)
         raise
+
+
+def _cause(error: OSError, source: object) -> str:
+    """Also name the file that may not be written when it lies elsewhere, as a cache in a read-only home does."""
+    refused = error.filename if error.errno in (errno.EACCES, errno.EROFS) else None
+    if isinstance(refused, str) and Path(refused).resolve().parent != Path(str(source)).resolve().parent:
+        return f"{refused}: {error.strerror}"
+    return error.strerror or str(error)
 
 
 def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:

@@ -16,7 +16,11 @@ def cache_dir(folder: str) -> Path:
     import platformdirs
 
     path = platformdirs.user_cache_path("rkdiff") / folder
-    path.mkdir(parents=True, exist_ok=True)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        cause = f"the cache folder {path} cannot be made ({error.strerror}); set XDG_CACHE_HOME to a writable folder"
+        raise OSError(cause) from error
     return path
 
 

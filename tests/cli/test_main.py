@@ -92,3 +92,12 @@ def test_an_ascii_terminal_shows_escapes_and_names_do_not_reorder_text():
     }
     assert rb"Conv:\u5377\u202e" in shown["ascii"]
     assert "Conv:\u5377\\u202e".encode() in shown["utf-8"]
+
+
+def test_a_home_that_cannot_be_written_works_or_is_named(rkdiff, tmp_path, monkeypatch):
+    pytest.importorskip("pandas")
+    (tmp_path / "shapes.txt").write_text("c8_h5_w5_oc8_k1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "shapes.txt" / "cache"))
+    assert rkdiff("sweep", tmp_path / "shapes.txt", "--html", tmp_path / "sweep.html").status == 0
+    done = rkdiff("virtual", "--", "true")
+    assert (done.status, "set XDG_CACHE_HOME" in done.err) == (2, True)

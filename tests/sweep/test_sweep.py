@@ -157,3 +157,18 @@ def test_raw_registers_and_bit_ranges_are_exported(rkdiff, tmp_path):
     }
     assert {name: found["exported"][0][name] for name in expected} == expected
     assert "bits 0 to 31" in rkdiff("sweep", tmp_path / "shapes.txt", "--json", "--field", "0x1040[32:0]").err
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_sweep_that_is_stopped_leaves_no_process_or_folder(number, vendor, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    environment = {**os.environ, "TMPDIR": str(tmp_path / "tmp"), "XDG_CACHE_HOME": str(tmp_path)}
+    command = [sys.executable, "-m", "rkdiff", "sweep", "--random", "200", "-j", "1"]
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE) as sweep:
+        while not list(tmp_path.glob("rkdiff/builds/*")):
+            with pytest.raises(subprocess.TimeoutExpired):
+                sweep.wait(0.05)
+        sweep.send_signal(number)
+        # The workers and the compiler inherit the pipe, so it ends only when they all have.
+        assert b"Traceback" not in sweep.communicate(timeout=120)[1]
+    assert (sweep.returncode, list((tmp_path / "tmp").iterdir())) == ({signal.SIGTERM: 143}.get(number, -number), [])

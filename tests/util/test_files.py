@@ -4,7 +4,7 @@ import os
 import pytest
 
 from rkdiff.errors import RkdiffError
-from rkdiff.util.files import read_bytes, write_atomically
+from rkdiff.util.files import naming, read_bytes, write_atomically
 
 
 def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
@@ -32,3 +32,9 @@ def test_a_file_past_its_limit_is_not_read(tmp_path):
     (tmp_path / "large").write_bytes(bytes(11))
     with pytest.raises(RkdiffError, match="large: the size in bytes is 11; the limit is 10"):
         read_bytes(tmp_path / "large", 10)
+
+
+def test_a_refused_file_elsewhere_is_named_too():
+    for refused, shown in ("/home/a/.cache/x", "model: /home/a/.cache/x: Read-only"), ("model", "model: Read-only"):
+        with pytest.raises(RkdiffError, match=f"^{shown}"), naming("model"):
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS), refused)

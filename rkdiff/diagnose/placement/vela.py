@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import re
-import signal
 import subprocess
 import sys
-import tempfile
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 from importlib import metadata
-from pathlib import Path
 
 from rkdiff.capture.tflite import read_tflite
 from rkdiff.diagnose.placement.from_tflite import PLAIN, VELA, tflite_placement
 from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, Placement
 from rkdiff.errors import RkdiffError
+from rkdiff.util.child_process import Workspace, ending
 from rkdiff.util.files import read_bytes
 
 DEFAULT_ACCELERATOR = "ethos-u55-128"
@@ -81,20 +80,21 @@ def _identity(op: PlacedOp) -> tuple[str, str]:
 
 def compile_with_vela(content: bytes, accelerator: str) -> tuple[bytes, str]:
     """The compiled model, and what Vela printed."""
-    with tempfile.TemporaryDirectory(prefix="rkdiff-vela-") as folder:
-        Path(folder, "model.tflite").write_bytes(content)
+    with closing(Workspace()) as workspace:
+        (workspace.folder / "model.tflite").write_bytes(content)
         command = [sys.executable, "-m", "ethosu.vela", "model.tflite", f"--accelerator-config={accelerator}"]
+        vela = workspace.start(
+            [*command, "--output-dir=."], cwd=workspace.folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )  # fmt: skip
         try:
-            finished = subprocess.run(
-                [*command, "--output-dir=."], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True,
-                text=True, errors="replace", timeout=_SECONDS,
-            )  # fmt: skip
+            printed, errors = (output.decode(errors="replace") for output in vela.communicate(timeout=_SECONDS))
         except subprocess.TimeoutExpired:
             raise RkdiffError(f"Vela gave no answer in {_SECONDS} s") from None
-        result = Path(folder, "model_vela.tflite")
-        if finished.returncode < 0:
-            raise RkdiffError(f"Vela crashed ({signal.Signals(-finished.returncode).name})")
-        if finished.returncode or not result.exists():
-            last = (finished.stderr.strip() or finished.stdout.strip()).rpartition("\n")[2]
+        result = workspace.folder / "model_vela.tflite"
+        if vela.returncode < 0:
+            raise RkdiffError(f"Vela crashed ({ending(vela.returncode)})")
+        if vela.returncode or not result.exists():
+            last = (errors.strip() or printed.strip()).rpartition("\n")[2]
             raise RkdiffError(f"Vela failed: {last[:600]}")
-        return read_bytes(result), finished.stdout
+        return read_bytes(result), printed
