@@ -1,6 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-The registers of the RK3588 NPU. docs/schema.md describes the attributes.
+The registers of Rockchip's NPUs: those of the RK3588 here, and the other chips' in the imported files.
+docs/schema.md describes the attributes.
 
 Names and bit positions follow Mesa's rocket driver, so that they can be searched for in both. Meanings come from the
 RK3588 technical reference manual and from streams of the vendor compiler; those that start with "Guess" are inferred.
@@ -9,6 +10,23 @@ never write them pass on a board.
 An atom is 16 bytes: the channels of one pixel in one plane.
 -->
 <database xmlns="http://nouveau.freedesktop.org/" xmlns:rk="urn:rkdiff">
+
+<enum name="chip" brief="What `variants` chooses between. The first is the default.">
+  <value name="RK3588"/>
+  <value name="RK3562"/>
+  <value name="RK3566"/>
+  <value name="RK3568"/>
+  <value name="RK3576"/>
+  <value name="RV1103"/>
+  <value name="RV1106"/>
+  <value name="RV1103B"/>
+  <value name="RV1106B"/>
+  <value name="RV1126B"/>
+</enum>
+<import file="rockchip/closing.xml" variants="RK3562 RK3576 RV1103 RV1106 RV1103B RV1106B RV1126B"/>
+<import file="rockchip/rk3562.xml" variants="RK3562"/>
+<import file="rockchip/rk3568.xml" variants="RK3566 RK3568"/>
+<import file="rockchip/rk3576.xml" variants="RK3576"/>
 
 <enum name="target" brief="Selects the block in the top 16 bits of a command word.">
   <value name="PC" value="0x100"/>
@@ -117,7 +135,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   <value name="MIN" value="2"/>
 </enum>
 
-<domain name="PC" width="32" brief="Fetches command words from memory and hands them to the other blocks.">
+<domain name="PC" width="32" variants="RK3588" brief="Fetches command words from memory and hands them to the other blocks.">
   <reg32 offset="0x0000" name="VERSION" brief="Identifies the hardware; read only.">
     <bitfield name="VERSION" low="0" high="31" brief="The NPU's version code."/>
   </reg32>
@@ -228,7 +246,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   </reg32>
 </domain>
 
-<domain name="CNA" width="32"
+<domain name="CNA" width="32" variants="RK3588"
     brief="Reads features and weights into the convolution buffer (CBUF) and feeds the multipliers.">
   <reg32 offset="0x1000" name="S_STATUS" brief="What the two register groups are doing; read only.">
     <bitfield name="STATUS_0" low="0" high="1" brief="Group 0: 0 idle, 1 running, 2 waiting to run."/>
@@ -522,7 +540,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   </reg32>
 </domain>
 
-<domain name="CORE" width="32" brief="The multipliers and accumulators.">
+<domain name="CORE" width="32" variants="RK3588" brief="The multipliers and accumulators.">
   <reg32 offset="0x3000" name="S_STATUS" brief="What the two register groups are doing; read only.">
     <bitfield name="STATUS_0" low="0" high="1" brief="Group 0: 0 idle, 1 running, 2 waiting to run."/>
     <bitfield name="RESERVED_1" low="2" high="15"/>
@@ -582,7 +600,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   </reg32>
 </domain>
 
-<domain name="DPU" width="32"
+<domain name="DPU" width="32" variants="RK3588"
     brief="Works on each sum in three stages (BS, BN, EW), converts it and writes it to memory.">
   <reg32 offset="0x4000" name="S_STATUS" brief="What the two register groups are doing; read only.">
     <bitfield name="STATUS_0" low="0" high="1" brief="Group 0: 0 idle, 1 running, 2 waiting to run."/>
@@ -901,7 +919,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   </reg32>
 </domain>
 
-<domain name="DPU_RDMA" width="32"
+<domain name="DPU_RDMA" width="32" variants="RK3588"
     brief="Reads DPU's operands from memory: main (MRDMA), BS (BRDMA), BN (NRDMA) and element-wise (ERDMA).">
   <reg32 offset="0x5000" name="RDMA_S_STATUS" brief="What the two register groups are doing; read only.">
     <bitfield name="STATUS_0" low="0" high="1" brief="Group 0: 0 idle, 1 running, 2 waiting to run."/>
@@ -1035,7 +1053,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   </reg32>
 </domain>
 
-<domain name="PPU" width="32" brief="Pools planes and writes them to memory.">
+<domain name="PPU" width="32" variants="RK3588" brief="Pools planes and writes them to memory.">
   <reg32 offset="0x6000" name="S_STATUS" brief="What the two register groups are doing; read only.">
     <bitfield name="STATUS_0" low="0" high="1" brief="Group 0: 0 idle, 1 running, 2 waiting to run."/>
     <bitfield name="RESERVED_1" low="2" high="15"/>
@@ -1156,7 +1174,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   </reg32>
 </domain>
 
-<domain name="PPU_RDMA" width="32" brief="Reads PPU's input from memory.">
+<domain name="PPU_RDMA" width="32" variants="RK3588" brief="Reads PPU's input from memory.">
   <reg32 offset="0x7000" name="RDMA_S_STATUS" brief="What the two register groups are doing; read only.">
     <bitfield name="STATUS_0" low="0" high="1" brief="Group 0: 0 idle, 1 running, 2 waiting to run."/>
     <bitfield name="RESERVED_1" low="2" high="15"/>
@@ -1211,7 +1229,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   </reg32>
 </domain>
 
-<domain name="GLOBAL" width="32" brief="Reaches all blocks at once.">
+<domain name="GLOBAL" width="32" variants="RK3588" brief="Reaches all blocks at once.">
   <reg32 offset="0xf008" name="OPERATION_ENABLE"
       brief="Starts blocks together. The value of a start word reads like this register.">
     <bitfield name="CNA_OP_EN" pos="0" brief="Start CNA."/>

@@ -16,9 +16,8 @@ from rkdiff.decode.family import family_of
 from rkdiff.decode.lookup import fields_named, find_fields, find_registers, unknown_name
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import DEFAULT_CHIP, MODELLED_CHIPS, chip_named
-from rkdiff.hardware.rules_ng import read_schema
 from rkdiff.hardware.schema import Schema
-from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.shipped_schemas import chosen_schema, schema_of
 from rkdiff.report import meanings
 from rkdiff.report.console import console, print_json
 from rkdiff.report.prose import print_paragraph
@@ -76,7 +75,7 @@ def command(
         raise RkdiffError(f"--{'model' if model else 'messages'} goes with a log")
     if is_log:
         raise typer.Exit(_explain_log(subject, is_file, model, messages or [], as_json))
-    database = read_schema(schema) if schema else schema_of(chip)
+    database = chosen_schema(schema, chip)
     if words:
         _explain_words(words, rockchip(chip), database, as_json)
     else:

@@ -10,9 +10,8 @@ from rkdiff.capture.vendor.compile import Target
 from rkdiff.cli import options
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import DEFAULT_CHIP, Chip, chip_named
-from rkdiff.hardware.rules_ng import read_schema
 from rkdiff.hardware.schema import Schema
-from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.shipped_schemas import chosen_schema
 from rkdiff.infer.clues import untried_kinds
 from rkdiff.infer.fragment import schema_fragment
 from rkdiff.infer.inference import Inference, SampleCounts
@@ -95,5 +94,5 @@ def command(
 def _schema(file: Path | None, raw: bool, chip: Chip) -> Schema:
     if chip.family != DEFAULT_CHIP.family:
         raise RkdiffError(f"infer reads Rockchip's streams, and not those of the {chip}")
-    schema = read_schema(file) if file else schema_of(chip)
+    schema = chosen_schema(file, chip.name)
     return without_fields(schema) if raw else schema

@@ -49,7 +49,7 @@ def prepare(
 ) -> DiffPlan:
     """Without `execute`, nothing is planned to run. With `insist`, a side without data always gets the other's."""
     chips = a.origin.chip, b.origin.chip
-    if chip_named(chips[0]).schema_file != chip_named(chips[1]).schema_file:
+    if not chip_named(chips[0]).has_registers_of(chip_named(chips[1])):
         raise RkdiffError(
             f"{a.origin.label} is for the {chips[0]} and {b.origin.label} for the {chips[1]}, "
             "whose registers differ; --chip names the chip of shapes and dumps"

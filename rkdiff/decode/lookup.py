@@ -11,7 +11,8 @@ from rkdiff.decode.state import State
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.schema import Field, Register
 
-_OFFSET = re.compile(r"(?:0X)?([0-9A-F]{1,8})")
+_OFFSET = re.compile(r"(?:0X|(?:\w+_)?UNKNOWN_)?([0-9A-F]{1,8})(?:\.VALUE)?")
+"""An offset, or the name that a register has until the schema describes it."""
 _BIT_RANGE = re.compile(r"(.+?)\[ *(\d{1,3})(?: *(?::|-|\.\.) *(\d{1,3}))? *\]")
 _REGISTER_BITS = 32
 _SUGGESTIONS = 5
@@ -81,7 +82,10 @@ def find_fields(registers: Iterable[Register], typed: str) -> list[Field]:
         field
         for register in registers
         for field in register.fields
-        if len(name) > len(field.name) and f"_{field.register}_{field.name}".upper().endswith(name)
+        if any(
+            len(name) > len(known.partition(".")[2]) and f"_{known.replace('.', '_')}".upper().endswith(name)
+            for known in field.names
+        )
     ]
 
 

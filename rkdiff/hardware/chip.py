@@ -18,6 +18,8 @@ class Chip:
     """The module in `decode/` that reads its commands."""
     schema_file: str
     """The name of a file in `schemas/`."""
+    same_as: str = ""
+    """Another chip with the same NPU, whose streams it runs."""
     modelled: bool = False
     """Whether the generator, lint and the software NPU support it. Other chips are only decoded and compared."""
     cores: int = 1
@@ -77,6 +79,11 @@ class Chip:
     """A chain link counts the next task's length in units of this many words."""
     max_tasks_per_start: int = 0
     """The most that the task counter holds. A longer chain is started in pieces."""
+
+    def has_registers_of(self, other: Chip) -> bool:
+        """Whether the streams of the two can be compared field by field."""
+        same_npu = (self.same_as or self.name) == (other.same_as or other.name)
+        return same_npu or self.family == other.family != "rockchip"
 
     @property
     def entry_atoms(self) -> int:
@@ -145,9 +152,9 @@ DEFAULT_CHIP = RK3588
 """The chip that is meant where neither the user nor the file names one."""
 
 
-def _decoded_only(name: str, schema_file: str, cores: int = 1) -> Chip:
+def _decoded_only(name: str, cores: int = 1, same_as: str = "") -> Chip:
     """A Rockchip NPU whose own sizes have not been measured. Its streams are read with those of the RK3588."""
-    return replace(RK3588, name=name, schema_file=schema_file, modelled=False, cores=cores, dies=())
+    return replace(RK3588, name=name, same_as=same_as, modelled=False, cores=cores, dies=())
 
 
 # From section 4.1 of Rockchip's list of supported operators for toolkit 2.3.2, with the compiler's spellings.
@@ -159,15 +166,15 @@ CHIPS = {
     chip.name: chip
     for chip in (
         RK3588,
-        _decoded_only("rk3562", "rk3562.xml"),
-        _decoded_only("rk3566", "rk3568.xml"),
-        _decoded_only("rk3568", "rk3568.xml"),
-        _decoded_only("rk3576", "rk3576.xml", cores=2),
+        _decoded_only("rk3562"),
+        _decoded_only("rk3566", same_as="rk3568"),
+        _decoded_only("rk3568"),
+        _decoded_only("rk3576", cores=2),
         *(
-            replace(_decoded_only(name, "rv11.xml"), runtime_cpu_ops=_SMALL_RUNTIME_OPS)
+            replace(_decoded_only(name), runtime_cpu_ops=_SMALL_RUNTIME_OPS)
             for name in ("rv1103", "rv1106", "rv1103b", "rv1106b")
         ),
-        _decoded_only("rv1126b", "rv11.xml"),
+        _decoded_only("rv1126b"),
         Chip("ethos-u55", "ethosu", "ethosu.xml"),
         Chip("ethos-u65", "ethosu", "ethosu.xml"),
         Chip("ethos-u85", "ethosu", "ethosu.xml"),

@@ -38,6 +38,11 @@ class Field:
         return f"{self.register}.{self.name}"
 
     @property
+    def names(self) -> list[str]:
+        """Its full name, and those that it had in earlier releases."""
+        return [self.full_name, *self.notes.get("was", "").split()]
+
+    @property
     def width(self) -> int:
         return self.high - self.low + 1
 
@@ -160,6 +165,9 @@ class Schema:
 
     def field(self, full_name: str) -> Field:
         if full_name not in self.fields:
+            for field in self.fields.values():
+                if full_name in field.names:
+                    return field
             raise RkdiffError(f"the schema has no field {full_name}")
         return self.fields[full_name]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from rkdiff.hardware.chip import DEFAULT_CHIP, Chip, chip_named
 from rkdiff.hardware.rules_ng import read_schema
@@ -18,7 +19,12 @@ def schema_of(chip: Chip | str = DEFAULT_CHIP) -> Schema:
 
 @cache
 def _read_shipped(name: str) -> Schema:
-    return for_chip(read_schema(paths.shipped("schemas") / chip_named(name).schema_file), name)
+    return chosen_schema(paths.shipped("schemas") / chip_named(name).schema_file, name)
+
+
+def chosen_schema(file: Path | None, chip: str) -> Schema:
+    """What a user's database says of a chip, or without one, the shipped schema."""
+    return for_chip(read_schema(file, chip), chip) if file else schema_of(chip)
 
 
 def for_chip(schema: Schema, chip: str) -> Schema:

@@ -54,3 +54,27 @@ def test_a_broken_schema(content, cause, tmp_path):
     path.write_bytes(content)
     with pytest.raises(RkdiffError, match=rf"mine\.xml: .*{cause}"):
         read_schema(path)
+
+
+VARIANTS = """<database>
+<enum name="chip"><value name="A"/><value name="B"/><value name="C"/></enum>
+<domain name="D">
+  <reg32 name="R" offset="0" variants="A" brief="A register."><bitfield name="F" pos="0" brief="A field."/></reg32>
+  <reg32 name="R" offset="4" variants="B-">
+    <bitfield name="F" pos="1"/><bitfield name="G" pos="2" variants="%s"/>
+  </reg32>
+</domain></database>"""
+
+
+@pytest.mark.parametrize(("chip", "offset", "fields"), [("", 0, "F"), ("a", 0, "F"), ("b", 4, "FG"), ("c", 4, "F")])
+def test_variants_give_each_chip_its_places_and_one_meaning(tmp_path, chip, offset, fields):
+    (tmp_path / "v.xml").write_text(VARIANTS % "A:C")
+    (register,) = read_schema(tmp_path / "v.xml", chip).registers
+    assert (register.offset, "".join(field.name for field in register.fields)) == (offset, fields)
+    assert (register.doc, register.fields[0].doc) == ("A register.", "A field.")
+
+
+def test_a_misspelt_variant_is_refused(tmp_path):
+    (tmp_path / "v.xml").write_text(VARIANTS % "X")
+    with pytest.raises(RkdiffError, match="line 6: the enum chip has no variant X"):
+        read_schema(tmp_path / "v.xml", "b")

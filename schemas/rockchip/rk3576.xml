@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  The registers of the RK3562 NPU, as far as sweeps with the vendor's compiler establish them.
+  The registers of the RK3576 NPU, as far as sweeps with the vendor's compiler establish them.
 
   Each field follows a formula of the convolution's shape, which tests/support/rockchip_formulas.py states and a test
   checks. A field has its RK3588 name only where it has that meaning; its place and unit may differ. Widths are upper
@@ -8,31 +8,7 @@
 -->
 <database xmlns="http://nouveau.freedesktop.org/" xmlns:rk="urn:rkdiff">
 
-<enum name="target">
-  <value value="0x100" name="PC"/>
-  <value value="0x200" name="CNA"/>
-  <value value="0x800" name="CORE"/>
-  <value value="0x1000" name="DPU"/>
-  <value value="0x2000" name="DPU_RDMA"/>
-</enum>
-<enum name="precision">
-  <value value="0" name="INT8"/>
-  <value value="2" name="FLOAT16"/>
-</enum>
-
-<domain name="PC">
-  <reg32 offset="0x0008" name="OPERATION_ENABLE" brief="The start word. Its value is the enable mask of the task.">
-    <bitfield name="ENABLE_MASK" low="0" high="7"/>
-  </reg32>
-  <reg32 offset="0x0010" name="BASE_ADDRESS" brief="Where the next task starts.">
-    <bitfield name="PC_SOURCE_ADDR" low="4" high="31" type="address" shr="4"/>
-  </reg32>
-  <reg32 offset="0x0014" name="REGISTER_AMOUNTS" brief="Length of the next task, closing words included, in pairs of words.">
-    <bitfield name="PC_DATA_AMOUNT" low="0" high="15" add="1"/>
-  </reg32>
-</domain>
-
-<domain name="CNA">
+<domain name="CNA" variants="RK3576">
   <reg32 offset="0x100c" name="CONV_CON1" brief="The kind of convolution.">
     <bitfield name="DEPTHWISE" pos="0" brief="Set for a depthwise convolution."/>
     <bitfield name="PRECISION_0" low="4" high="6" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
@@ -52,33 +28,33 @@
     <bitfield name="WEIGHT_BYTES_PER_KERNEL" low="0" high="18"/>
   </reg32>
   <reg32 offset="0x1024" name="WEIGHT_SIZE2" brief="The kernels.">
-    <bitfield name="WEIGHT_KERNELS" low="0" high="15" brief="How many; 1 for a depthwise convolution."/>
-    <bitfield name="WEIGHT_HEIGHT" low="16" high="23" brief="Rows."/>
-    <bitfield name="WEIGHT_WIDTH" low="24" high="31" brief="Columns."/>
+    <bitfield name="WEIGHT_KERNELS" low="0" high="15" add="1" brief="How many; 1 for a depthwise convolution."/>
+    <bitfield name="WEIGHT_HEIGHT" low="16" high="23" add="1" brief="Rows."/>
+    <bitfield name="WEIGHT_WIDTH" low="24" high="31" add="1" brief="Columns."/>
   </reg32>
   <reg32 offset="0x1028" name="DATA_SIZE1" brief="Input channels, as in the model.">
-    <bitfield name="DATAIN_CHANNEL_REAL" low="0" high="15"/>
+    <bitfield name="DATAIN_CHANNEL_REAL" low="0" high="15" add="1"/>
   </reg32>
   <reg32 offset="0x102c" name="DATA_SIZE0" brief="The part of the input that the task reads.">
-    <bitfield name="DATAIN_HEIGHT" low="0" high="15" brief="Rows; those that no window reaches are left out."/>
-    <bitfield name="DATAIN_WIDTH" low="16" high="31" brief="Columns."/>
+    <bitfield name="DATAIN_HEIGHT" low="0" high="15" add="1" brief="Rows; those that no window reaches are left out."/>
+    <bitfield name="DATAIN_WIDTH" low="16" high="31" add="1" brief="Columns."/>
   </reg32>
   <reg32 offset="0x1030" name="DATA_SIZE2" brief="Columns of the output.">
-    <bitfield name="DATAOUT_WIDTH" low="0" high="15"/>
+    <bitfield name="DATAOUT_WIDTH" low="0" high="15" add="1"/>
   </reg32>
   <reg32 offset="0x1034" name="DATA_SIZE3" brief="Pixels of the output.">
-    <bitfield name="DATAOUT_ATOMICS" low="0" high="21"/>
+    <bitfield name="DATAOUT_ATOMICS" low="0" high="21" add="1"/>
   </reg32>
   <reg32 offset="0x1044" name="CBUF_CON1" brief="A row of the input in the convolution buffer.">
     <bitfield name="DATA_ENTRIES" low="0" high="15" rk:arithmetic="no" brief="Entries of four atoms that it takes."/>
     <bitfield name="DATA_WIDTH" low="16" high="31" brief="Its columns."/>
   </reg32>
   <reg32 offset="0x1078" name="FC_DATA_SIZE0" brief="The part of the input that is fetched.">
-    <bitfield name="DMA_HEIGHT" low="0" high="15" brief="Rows."/>
-    <bitfield name="DMA_WIDTH" low="16" high="31" brief="Columns."/>
+    <bitfield name="DMA_HEIGHT" low="0" high="15" add="1" brief="Rows."/>
+    <bitfield name="DMA_WIDTH" low="16" high="31" add="1" brief="Columns."/>
   </reg32>
   <reg32 offset="0x107c" name="FC_DATA_SIZE1" brief="Input channels that are fetched.">
-    <bitfield name="DMA_CHANNEL" low="0" high="15"/>
+    <bitfield name="DMA_CHANNEL" low="0" high="15" add="1"/>
   </reg32>
   <reg32 offset="0x1080" name="PAD_CON0" brief="Padding that some window reaches.">
     <bitfield name="PAD_TOP" low="0" high="7" brief="Rows above."/>
@@ -103,7 +79,7 @@
   </reg32>
 </domain>
 
-<domain name="CORE">
+<domain name="CORE" variants="RK3576">
   <reg32 offset="0x3018" name="MISC_CFG" brief="The kind of convolution.">
     <bitfield name="DW_EN" pos="1" brief="Set for a depthwise convolution."/>
     <bitfield name="PRECISION" low="8" high="10" type="precision" brief="The element type."/>
@@ -112,12 +88,12 @@
     <bitfield name="DATAOUT_WIDTH" low="0" high="15" add="1" brief="Columns."/>
     <bitfield name="DATAOUT_HEIGHT" low="16" high="31" add="1" brief="Rows."/>
   </reg32>
-  <reg32 offset="0x3020" name="DATAOUT_SIZE_1" brief="Output channels, rounded up to 16 bytes, or 32 for a depthwise convolution.">
+  <reg32 offset="0x3020" name="DATAOUT_SIZE_1" brief="Output channels, as in the model.">
     <bitfield name="DATAOUT_CHANNEL" low="0" high="15" add="1"/>
   </reg32>
 </domain>
 
-<domain name="DPU">
+<domain name="DPU" variants="RK3576">
   <reg32 offset="0x400c" name="FEATURE_MODE_CFG" brief="The kind of convolution.">
     <bitfield name="DEPTHWISE" pos="3" brief="Set for a depthwise convolution."/>
   </reg32>
@@ -161,14 +137,14 @@
   </reg32>
 </domain>
 
-<domain name="DPU_RDMA">
+<domain name="DPU_RDMA" variants="RK3576">
   <reg32 offset="0x500c" name="RDMA_DATA_CUBE_WIDTH" brief="Columns of the output.">
     <bitfield name="WIDTH" low="0" high="15" add="1"/>
   </reg32>
   <reg32 offset="0x5010" name="RDMA_DATA_CUBE_HEIGHT" brief="Rows of the output.">
     <bitfield name="HEIGHT" low="0" high="15" add="1"/>
   </reg32>
-  <reg32 offset="0x5014" name="RDMA_DATA_CUBE_CHANNEL" brief="Output channels, rounded up to 16 bytes, or 32 for a depthwise convolution.">
+  <reg32 offset="0x5014" name="RDMA_DATA_CUBE_CHANNEL" brief="Output channels, as in the model.">
     <bitfield name="CHANNEL" low="0" high="15" add="1"/>
   </reg32>
   <reg32 offset="0x5018" name="RDMA_SRC_BASE_ADDR" rk:role="input" brief="Start of the input of a task with no convolution.">
@@ -176,6 +152,12 @@
   </reg32>
   <reg32 offset="0x5020" name="RDMA_BS_BASE_ADDR" rk:role="bias" brief="Start of the biases.">
     <bitfield name="BS_BASE_ADDR" low="0" high="31" type="address"/>
+  </reg32>
+  <reg32 offset="0x5024" name="ADDRESS_5024" brief="Start of some constant; the file's relocations show no more than that.">
+    <bitfield name="ADDRESS" low="0" high="31" type="address"/>
+  </reg32>
+  <reg32 offset="0x5030" name="ADDRESS_5030" brief="Start of some constant; the file's relocations show no more than that.">
+    <bitfield name="ADDRESS" low="0" high="31" type="address"/>
   </reg32>
   <reg32 offset="0x5038" name="RDMA_EW_BASE_ADDR" rk:role="input" brief="Start of the second operand of an add.">
     <bitfield name="EW_BASE_ADDR" low="0" high="31" type="address"/>

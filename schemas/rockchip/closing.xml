@@ -1,20 +1,8 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The RV1103, RV1106 and RV1126B. Only the words that close a task have names. -->
+<!-- The words that close a task, on the chips whose links count pairs of words. They are all that is named on the RV11xx. -->
 <database xmlns="http://nouveau.freedesktop.org/" xmlns:rk="urn:rkdiff">
 
-<enum name="target">
-  <value value="0x100" name="PC"/>
-  <value value="0x200" name="CNA"/>
-  <value value="0x800" name="CORE"/>
-  <value value="0x1000" name="DPU"/>
-  <value value="0x2000" name="DPU_RDMA"/>
-</enum>
-<enum name="precision">
-  <value value="0" name="INT8"/>
-  <value value="2" name="FLOAT16"/>
-</enum>
-
-<domain name="PC">
+<domain name="PC" variants="RK3562 RK3576 RV1103 RV1106 RV1103B RV1106B RV1126B">
   <reg32 offset="0x0008" name="OPERATION_ENABLE" brief="The start word. Its value is the enable mask of the task.">
     <bitfield name="ENABLE_MASK" low="0" high="7"/>
   </reg32>

@@ -8,23 +8,7 @@
 -->
 <database xmlns="http://nouveau.freedesktop.org/" xmlns:rk="urn:rkdiff">
 
-<enum name="target">
-  <value value="0x100" name="PC"/>
-  <value value="0x200" name="CNA"/>
-  <value value="0x800" name="CORE"/>
-  <value value="0x1000" name="DPU"/>
-  <value value="0x2000" name="DPU_RDMA"/>
-</enum>
-<enum name="precision">
-  <value value="0" name="INT8"/>
-  <value value="2" name="FLOAT16"/>
-</enum>
-<enum name="conv_mode">
-  <value value="0" name="DIRECT"/>
-  <value value="3" name="DEPTHWISE"/>
-</enum>
-
-<domain name="PC">
+<domain name="PC" variants="RK3566 RK3568">
   <reg32 offset="0x0008" name="OPERATION_ENABLE" brief="The start word. Its value is the enable mask of the task.">
     <bitfield name="ENABLE_MASK" low="0" high="7"/>
   </reg32>
@@ -36,7 +20,7 @@
   </reg32>
 </domain>
 
-<domain name="CNA">
+<domain name="CNA" variants="RK3566 RK3568">
   <reg32 offset="0x100c" name="CONV_CON1" brief="The kind of convolution.">
     <bitfield name="CONV_MODE" low="0" high="1" type="conv_mode"/>
     <bitfield name="PRECISION_0" low="4" high="6" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
@@ -107,7 +91,7 @@
   </reg32>
 </domain>
 
-<domain name="CORE">
+<domain name="CORE" variants="RK3566 RK3568">
   <reg32 offset="0x300c" name="MISC_CFG" brief="The kind of convolution.">
     <bitfield name="DW_EN" pos="1" brief="Set for a depthwise convolution."/>
     <bitfield name="PRECISION" low="12" high="14" type="precision" brief="The element type."/>
@@ -121,7 +105,7 @@
   </reg32>
 </domain>
 
-<domain name="DPU">
+<domain name="DPU" variants="RK3566 RK3568">
   <reg32 offset="0x400c" name="FEATURE_MODE_CFG" brief="The kind of convolution.">
     <bitfield name="CONV_MODE" low="4" high="5" type="conv_mode"/>
   </reg32>
@@ -177,7 +161,7 @@
   </reg32>
 </domain>
 
-<domain name="DPU_RDMA">
+<domain name="DPU_RDMA" variants="RK3566 RK3568">
   <reg32 offset="0x500c" name="RDMA_DATA_CUBE_WIDTH" brief="Columns of the output.">
     <bitfield name="WIDTH" low="0" high="15" add="1"/>
   </reg32>
