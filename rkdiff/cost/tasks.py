@@ -23,6 +23,8 @@ class Transfer(NamedTuple):
 
     footprint: Footprint
     moved: Amounts
+    payload: Amounts
+    """The same without the padding channels of weights."""
 
     @property
     def is_write(self) -> bool:
@@ -65,22 +67,35 @@ def transfers(view: TraceView) -> Iterator[Transfer]:
 
     for footprint in footprints(view):
         # The tables of biases and scales have no gaps, so their footprint is what is moved.
-        yield Transfer(footprint, np.where(footprint.used, dense.get(footprint.field, footprint.size), 0.0))
+        moved = np.where(footprint.used, dense.get(footprint.field, footprint.size), 0.0)
+        yield Transfer(footprint, moved, moved * _weight_payload(view) if footprint.role == "weights" else moved)
+
+
+def _weight_payload(view: TraceView) -> Amounts:
+    """The share of a kernel's bytes that is not padding."""
+    bits = _kernel_positions(view) * view.real_input_channels * view.bits("CNA_CONV_CON1.PROC_PRECISION")
+    return np.minimum(bits / 8 / np.maximum(view["CNA_WEIGHT_SIZE1.WEIGHT_BYTES_PER_KERNEL"], 1), 1)
+
+
+def _kernel_positions(view: TraceView) -> Numbers:
+    return view["CNA_WEIGHT_SIZE2.WEIGHT_WIDTH"] * view["CNA_WEIGHT_SIZE2.WEIGHT_HEIGHT"]
 
 
 def _convolution_cycles(view: TraceView) -> Amounts:
     """pixels * kernel positions * ceil(channels / 32) * ceil(kernels / 16), with the RK3588's numbers for fp16.
 
-    The compiler rounds pixels up to whole stripes, and depthwise channels to what one cycle takes, once for a whole
-    op and not for each of its tiles. Each tile is given its share of that rounding.
+    The compiler rounds pixels up to whole stripes, and depthwise channels to what one cycle takes, once for each
+    image of an op and not for each of its tiles. Each tile is given its share of that rounding.
     """
     chip, pixels = view.chip, view["CNA_DATA_SIZE3.DATAOUT_ATOMICS"] * view.convolves
     ops = _op_numbers(view)
     same_weights = _group_numbers(ops, view.buffers(_WEIGHTS), view[f"{_WEIGHTS}.DECOMPRESS_ADDR0"])
     all_pixels = np.maximum(_group_sums(same_weights, pixels), 1)
     share = pixels / all_pixels
-    stripes = _rounded_up(all_pixels, chip.stripe_pixels) * share
-    positions = view["CNA_WEIGHT_SIZE2.WEIGHT_WIDTH"] * view["CNA_WEIGHT_SIZE2.WEIGHT_HEIGHT"]
+    plane = view["DPU_DST_SURF_STRIDE.DST_SURF_STRIDE"]
+    images = np.where(plane >= pixels, np.ceil(all_pixels / np.maximum(plane, 1)), 1)
+    stripes = images * _rounded_up(all_pixels / images, chip.stripe_pixels) * share
+    positions = _kernel_positions(view)
 
     steps = positions * np.ceil(view[_CHANNELS] / view.by_type("CNA_CONV_CON1.PROC_PRECISION", chip.channel_group))
     # A group of kernels cannot finish a pixel faster than the DPU takes its results.

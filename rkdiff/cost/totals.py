@@ -27,8 +27,8 @@ class Cost:
     """For all reads and writes. The cores share one memory."""
     bytes_read: int
     """With rows and weights counted again each time that a task fetches them."""
-    distinct_bytes_read: int
-    """With each byte counted once in an op, as in the compiler's RW(KB) column."""
+    bytes_needed: int
+    """What is read, with each byte counted once in an op and without the padding of weights, as in RW(KB)."""
     bytes_written: int
 
     def as_json(self) -> dict[str, int]:
@@ -79,16 +79,18 @@ def _part_costs(trace: Trace, state: State | None) -> list[tuple[int | None, Cos
         computing = round(np.bincount(view.cores[rows], cycles[rows]).max())
         written = round(sum(move.moved[rows].sum() for move in moves if move.is_write))
         read = round(sum(move.moved[rows].sum() for move in moves if not move.is_write))
-        distinct = round(sum(_distinct_bytes(view, move, rows) for move in moves if not move.is_write))
+        needed = round(sum(_needed_bytes(view, move, rows) for move in moves if not move.is_write))
         waiting = round((read + written) / view.chip.memory_bytes_per_cycle)
-        return Cost(max(computing, waiting), computing, waiting, read, distinct, written)
+        return Cost(max(computing, waiting), computing, waiting, read, needed, written)
 
     return [(op, cost(np.array(rows))) for (_, op), rows in parts.items()]
 
 
-def _distinct_bytes(view: TraceView, move: Transfer, rows: Numbers) -> float:
+def _needed_bytes(view: TraceView, move: Transfer, rows: Numbers) -> float:
     """What some tasks read through one register, but no more than the length of the memory that their reads cover."""
     rows = rows[move.moved[rows] > 0]
+    if not len(rows):
+        return 0
     name = move.footprint.field
     # Each buffer is given an address range of its own.
     starts = view[name][rows] + (view.buffers(name.partition(".")[0])[rows] << (view.chip.address_bits + 1))
@@ -97,7 +99,8 @@ def _distinct_bytes(view: TraceView, move: Transfer, rows: Numbers) -> float:
     order = np.argsort(starts)
     starts, ends = starts[order], np.maximum.accumulate((starts + sizes)[order])
     covered = ends - np.maximum(starts, np.concatenate([starts[:1], ends[:-1]]))
-    return float(min(covered.sum(), move.moved[rows].sum()))
+    moved = move.moved[rows].sum()
+    return float(min(covered.sum() / moved, 1) * move.payload[rows].sum())
 
 
 def _total(costs: list[Cost]) -> Cost:
