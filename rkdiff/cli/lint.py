@@ -37,16 +37,17 @@ def command(
     trace = open_source(source, SourceOptions(seed=seed, cores=cores, chip=chip, scales=scales))
     with naming(source):
         require_rules(trace)
-        findings = lint(loaded_trace(trace))
+        findings = lint(loaded_trace(trace), notes=True)
     errors = sum(finding.is_error for finding in findings)
+    warnings = sum(finding.severity == "warning" for finding in findings)
     if html:
         write_findings(html, trace.origin.label, findings)
     if as_json:
-        counts = {"tasks": len(trace.tasks), "errors": errors, "warnings": len(findings) - errors}
+        counts = {"tasks": len(trace.tasks), "errors": errors, "warnings": warnings}
         print_json({"source": source, **counts, "findings": [f.as_json() for f in findings], "notes": trace.notes})
     else:
         print_findings(findings)
         lines = [*trace.notes, f"{tally(findings)} in {counted(len(trace.tasks), 'task')}."]
         for line in lines if errors else [*lines, CAVEAT]:
             print_paragraph(console(), line)
-    raise typer.Exit(1 if errors or (strict and findings) else 0)
+    raise typer.Exit(1 if errors or (strict and warnings) else 0)

@@ -5,14 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from rkdiff.decode.state import NO_BUFFER
-from rkdiff.decode.view import Footprint, footprints
+from rkdiff.decode.view import Footprint, Numbers, footprints
 from rkdiff.linter.checker import Checker, rounded_up
 from rkdiff.linter.finding import Rule
+from rkdiff.trace import Buffer, Trace
 
 _FAULT = "Expect an IOMMU fault, or the use of other data's memory."
 PAST_BUFFER = Rule("past-buffer", "error", _FAULT)
 _PADDING_PAST_BUFFER = PAST_BUFFER.as_warning("They may overwrite what follows; a few vendor streams risk the same.")
-_READ_FOR_PADDING = PAST_BUFFER.as_warning("Vendor streams do this too, for padding channels only.")
+_INTO_ALIGNMENT = PAST_BUFFER.as_note("It stays within the padding before the next buffer, as vendor streams do.")
+_INTO_NEIGHBOUR = PAST_BUFFER.as_warning(
+    "It reads another tensor's memory, which is harmless only for padding channels."
+)
 NO_SUCH_BUFFER = Rule("no-buffer", "error", _FAULT)
 PAST_ADDRESS_SPACE = Rule("past-4-gib", "error", "Addresses have 32 bits; expect an IOMMU fault.")
 
@@ -27,7 +31,7 @@ def _check_access(view: Checker, access: Footprint) -> None:
     state, name, space = view.state, access.field, 1 << view.chip.address_bits
     by_name = {buffer.name: buffer for buffer in view.trace.buffers}
     buffers = [by_name.get(label) for label in state.buffer_names] + [None]
-    index = state.buffers[:, state.columns[name.partition(".")[0]]]
+    index = view.buffers(name.partition(".")[0])
     sizes = np.array([buffer.size if buffer else 0 for buffer in buffers])[index]
     bases = np.array([(buffer.address or 0) % space if buffer else 0 for buffer in buffers])[index]
     used, offsets = access.used & view.sure(name), view[name]
@@ -41,12 +45,13 @@ def _check_access(view: Checker, access: Footprint) -> None:
         )
 
     past = used & (sizes > 0) & (access.size > 0) & (ends > sizes)
-    in_arena = np.array([bool(buffer and buffer.arena) for buffer in buffers])[index]
-    excused = in_arena & ~view.convolves & (access.role == "input")
-    if access.role in ("bias", "constant"):
-        excused = ends <= rounded_up(sizes, view.chip.buffer_alignment)
-    view.report(PAST_BUFFER, past & ~excused, name, past_buffer)
-    view.report(_READ_FOR_PADDING, past & excused, name, past_buffer)
+    room = _room_in_arena(view.trace, buffers)[index]
+    aligned = past & (ends <= rounded_up(sizes, view.chip.buffer_alignment))
+    aligned &= ((room > 0) & ~view.convolves) | (access.role in ("bias", "constant"))
+    neighbour = past & ~aligned & (ends <= room) & ~view.convolves & (access.role == "input")
+    view.report(PAST_BUFFER, past & ~aligned & ~neighbour, name, past_buffer)
+    view.report(_INTO_NEIGHBOUR, neighbour, name, past_buffer)
+    view.report(_INTO_ALIGNMENT, aligned, name, past_buffer)
     if access.padded_size is not None:
         padded = offsets + access.padded_size
         view.report(
@@ -63,3 +68,11 @@ def _check_access(view: Checker, access: Footprint) -> None:
             NO_SUCH_BUFFER, used & (index == NO_BUFFER), name,
             lambda task: f"The task {verb} at {offsets[task]:#x}, which lies in no buffer; it should point into one.",
         )  # fmt: skip
+
+
+def _room_in_arena(trace: Trace, buffers: list[Buffer | None]) -> Numbers:
+    """For each buffer, the bytes from its start to the end of its arena; 0 for one that is allocated by itself."""
+    ends: dict[str, int] = {}
+    for part in trace.buffers:
+        ends[part.arena] = max(ends.get(part.arena, 0), part.arena_offset + part.size)
+    return np.array([ends[buffer.arena] - buffer.arena_offset if buffer and buffer.arena else 0 for buffer in buffers])

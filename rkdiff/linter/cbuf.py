@@ -1,10 +1,10 @@
-"""Rules for the convolution buffer. None of its settings enters the arithmetic, so no software run can test them."""
+"""Rules for the convolution buffer. Most of its settings do not enter the arithmetic, so no software run tests them."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from rkdiff.linter.checker import Checker, units_for
+from rkdiff.linter.checker import Checker, rounded_up, units_for
 from rkdiff.linter.finding import Rule
 
 BANKS = Rule("banks", "error", "Features and weights are likely to overwrite each other.")
@@ -15,9 +15,11 @@ DATA_BANKS = Rule("data-banks", "warning", "Rows that do not fit are reported to
 BANK_SLACK = Rule("bank-slack", "warning", "The last rows are reported to be wrong for some such sizes.")
 COLUMN_BANKS = Rule(BANK_SLACK.name, "error", "The last rows are reported to be wrong.")
 FC_BANKS = Rule("fc-banks", "error", "The output is reported to be garbage.")
-STALE_WEIGHTS = Rule("stale-weights", "error", "The task computes with whatever the weight banks hold.")
+GRAINS = Rule("feature-grains", "warning", "No vendor stream and none that passed on a board has such a value.")
 
 _SAFE_FILL = 0.97
+_FIXED_GRAINS = 80
+"""The largest FEATURE_GRAINS that a program which passes on a board uses whatever the size of its input."""
 _DATA, _WEIGHT = "CNA_CBUF_CON0.DATA_BANK", "CNA_CBUF_CON0.WEIGHT_BANK"
 _ENTRIES = "CNA_CBUF_CON1.DATA_ENTRIES"
 _WIDTH, _HEIGHT = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
@@ -27,7 +29,7 @@ def check(view: Checker) -> None:
     _check_shares(view)
     _check_entries(view)
     _check_room(view)
-    _check_reuse(view)
+    _check_grains(view)
     skips_zeros = view.on("CNA_FC_CON0.FC_SKIP_EN")
     view.expect(FC_BANKS, ~skips_zeros, "CNA_CBUF_CON0.FC_DATA_BANK", 0, "zero skipping is off")
 
@@ -56,17 +58,19 @@ def _check_shares(view: Checker) -> None:
 def _check_entries(view: Checker) -> None:
     sure = view.sure("CNA_CONV_CON1", "CNA_DATA_SIZE0", "CNA_DATA_SIZE1")
     width, height, planes = view[_WIDTH], view[_HEIGHT], view.input_planes
+    # The vendor's Expand repeats one pixel with a stride of 0, and gives it no entries.
     view.expect(
-        ENTRIES, sure & view.planar, _ENTRIES, view.row_entries,
+        ENTRIES, sure & view.planar & view.on("CNA_CONV_CON3.CONV_X_STRIDE"), _ENTRIES, view.row_entries,
         lambda task: f"a row of {width[task]} pixels in {planes[task]} planes takes that many entries",
     )  # fmt: skip
+    unpadded = (view.input_row == width) & (view[_ENTRIES] == width * height)
     high_bits, low_bits = np.divmod(view.packed_entries, view.schema.field(_ENTRIES).limit + 1)
     view.expect(
         ENTRIES, sure & view.packed & (view[_ENTRIES] == low_bits), "CNA_CBUF_CON1.RESERVED_0", high_bits,
         "the vendor lets a large DATA_ENTRIES run on into these bits",
     )  # fmt: skip
     view.expect(
-        ENTRIES, sure & view.packed & (width * height > 1), _ENTRIES, low_bits,
+        ENTRIES, sure & view.packed & (width * height > 1) & ~unpadded, _ENTRIES, low_bits,
         lambda task: f"{height[task]}x{width[task]} packed pixels take that many, with the padding of their rows",
     )  # fmt: skip
 
@@ -95,19 +99,18 @@ def _check_room(view: Checker) -> None:
     )  # fmt: skip
 
 
-def _check_reuse(view: Checker) -> None:
-    name = "CNA_CBUF_CON0.WEIGHT_REUSE"
-    rows = np.arange(len(view.tasks))
-    before = np.roll(np.maximum.accumulate(np.where(view.convolves, rows, -1)), 1)
-    opens = view.first | (before < view.chain_start)
-    reuses = view.sure(name) & view.on(name)
-    view.expect(STALE_WEIGHTS, reuses & opens, name, 0, "no earlier task of this job loaded weights")
-
-    address, size = "CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0", view["CNA_WEIGHT_SIZE0.WEIGHT_BYTES"]
-    column = view.state.columns.get(address.partition(".")[0])
-    buffers = np.zeros_like(rows) if column is None else view.state.buffers[:, column]
-    settings = np.stack([buffers, view[address], size, view[_DATA], view[_WEIGHT]])
-    changed = (settings != settings[:, before]).any(axis=0)
-    view.expect(STALE_WEIGHTS, reuses & ~opens & changed, name, 0, "the task before had other weights or banks")
-    too_large = size > view[_WEIGHT] * view.chip.bank_bytes
-    view.expect(STALE_WEIGHTS, reuses & ~opens & ~changed & too_large, name, 0, "the weights do not fit their banks")
+def _check_grains(view: Checker) -> None:
+    """FEATURE_GRAINS is the number of rows that are fetched before the multipliers start."""
+    name = "CNA_CONV_CON2.FEATURE_GRAINS"
+    # Some programs let a large value run on into the bits above the field.
+    grains = view[name] + view["CNA_CONV_CON2.RESERVED_1"] * (view.schema.field(name).limit + 1)
+    height, span = view[_HEIGHT], view.span("Y")
+    least, most = np.minimum(span, height), np.maximum(height + 2 * span, _FIXED_GRAINS)
+    # Matrix multiplications, which are one pixel wide, use up to the even number of rows that fills two banks.
+    in_two_banks = rounded_up(units_for(np.full_like(height, 2 * view.chip.bank_entries), view.row_entries), 2)
+    most = np.where(view[_WIDTH] == 1, np.maximum(most, in_two_banks), most)
+    view.report(
+        GRAINS, view.sure(name, _HEIGHT, "CNA_WEIGHT_SIZE2") & ((grains < least) | (grains > most)), name,
+        lambda task: f"FEATURE_GRAINS is {grains[task]} and should be {least[task]} to {most[task]} "
+        f"for {height[task]} input rows, of which the kernel covers {span[task]}.",
+    )  # fmt: skip

@@ -1,22 +1,25 @@
-"""Rules for how tasks are closed, linked and handed to the driver."""
+"""Rules for how tasks are linked and handed to the driver."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from rkdiff.decode.view import Mask
-from rkdiff.hardware.words import MARKER_TARGET, START_TARGET, WORD_BYTES, words_of
+from rkdiff.decode.rockchip import register_of
+from rkdiff.hardware.words import WRITE_FLAG
 from rkdiff.linter.checker import Checker
 from rkdiff.linter.finding import Finding, Rule
 
-NO_START = Rule("no-start", "error", "The task never starts, and the job times out.")
-START_MASK = Rule("start-mask", "error", "A block that is needed does not start, or one starts with nothing to do.")
 BROKEN_LINK = Rule("broken-link", "error", "The job stalls after this task.")
-OPEN_CHAIN = Rule("open-chain", "warning", "One report has later jobs corrupted by this; another found it harmless.")
+_LONG_LINK = BROKEN_LINK.as_warning(
+    "The words that follow that task are fetched too; one such stream passes on a board."
+)
+OPEN_CHAIN = Rule(
+    "open-chain", "note", "The vendor's runtime does this too; one report has later jobs corrupted by it."
+)
 NO_PING_PONG = Rule("no-ping-pong", "error", "Later tasks are reported to repeat the first one's result.")
 INTEGER_CHAIN = Rule(
     "integer-chain",
-    "warning",
+    "note",
     "One report has the later tasks of such a chain wrong, although the vendor's compiler makes them too.",
 )
 NO_INTERRUPT = Rule("no-interrupt", "error", "The driver never hears that the job ended, and times out.")
@@ -24,15 +27,13 @@ CORE_RANGES = Rule("core-ranges", "error", "Empty or misplaced task ranges are r
 UNKNOWN_REGISTER = Rule("unknown-register", "warning", "Its effect is not known; the target may be wrong.")
 
 _LINK, _LENGTH = "PC_BASE_ADDRESS.PC_SOURCE_ADDR", "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT"
-_START, _BLOCKS = "PC_OPERATION_ENABLE.OP_EN", "PC_OPERATION_ENABLE.RESERVED_0"
 _MOST_UNKNOWN = 20
 _INTERRUPTS = {"CNA": ("CNA_FEATURE", "CNA_WEIGHT", "CNA_CSC"), "CORE": ("CORE",), "DPU": ("DPU",), "PPU": ("PPU",)}
 
 
 def check(view: Checker) -> None:
-    closed = _check_closing_words(view)
     if view.follows_links:
-        _check_links(view, closed)
+        _check_links(view)
         _check_chained_tasks(view)
     _check_interrupts(view)
     if view.trace.origin.kind != "dump":  # A dump has words, but not the submit's ranges.
@@ -40,33 +41,8 @@ def check(view: Checker) -> None:
     _check_known_registers(view)
 
 
-def _check_closing_words(view: Checker) -> Mask:
-    size = 2 * WORD_BYTES
-    tails = words_of(b"".join(task.commands[-size:].rjust(size, b"\0") for task in view.tasks))
-    markers, starts = tails[0::2], tails[1::2]
-    start_register = view.schema.register("PC_OPERATION_ENABLE")
-    started: Mask = (starts["target"] == START_TARGET) & (starts["offset"] == start_register.offset)
-    view.report(
-        NO_START, ~started, _START,
-        f"The last word should be the start word, with target {START_TARGET:#06x}.",
-    )  # fmt: skip
-    view.report(
-        NO_START, started & (markers["target"] != MARKER_TARGET), _START,
-        f"The word before the start word should be the marker, with target {MARKER_TARGET:#06x}.",
-    )  # fmt: skip
-    values = starts["value"].astype(np.int64)
-    masks = np.array([-1 if task.enable_mask is None else task.enable_mask for task in view.tasks], np.int64)
-    for field in (view.schema.field(_START), view.schema.field(_BLOCKS)):
-        view.report(
-            START_MASK, started & (masks >= 0) & ((values ^ masks) & field.mask != 0), field.full_name,
-            lambda task: f"The start value is {values[task]:#x} and should be the enable_mask, {masks[task]:#x}.",
-            (masks & field.mask) >> field.low,
-        )  # fmt: skip
-    return started
-
-
-def _check_links(view: Checker, closed: Mask) -> None:
-    links, lengths = view[_LINK], view[_LENGTH]
+def _check_links(view: Checker) -> None:
+    links, lengths, closed = view[_LINK], view[_LENGTH], view.started
     for name, values in ((_LINK, links), (_LENGTH, lengths)):
         problem = f"The last task of a chain should leave {name.partition('.')[2]} at 0."
         view.report(OPEN_CHAIN, view.last & (values != 0), name, problem, 0)
@@ -77,34 +53,34 @@ def _check_links(view: Checker, closed: Mask) -> None:
     shared = np.repeat([job.cores > 1 for job in view.trace.jobs], [len(job.tasks) for job in view.trace.jobs])
     linked = closed & ~view.last & ~(shared.astype(bool) & (ops != np.roll(ops, -1)))
     offsets = np.roll(np.array([task.offset for task in view.tasks], np.int64), -1)
-    counts = np.roll(np.array([len(task.commands) // WORD_BYTES for task in view.tasks], np.int64), -1)
+    counts = np.roll(view.word_counts, -1)
     amounts = np.array([view.chip.link_amount(count) for count in counts.tolist()], np.int64)
     view.report(
         BROKEN_LINK, linked & (links != offsets), _LINK,
         lambda task: f"The link is {links[task]:#x} and should be {offsets[task]:#x}, where task {task + 1} lies.",
         offsets,
     )  # fmt: skip
-    view.report(
-        BROKEN_LINK, linked & np.roll(closed, -1) & (lengths != amounts), _LENGTH,
-        lambda task: f"PC_DATA_AMOUNT is {lengths[task]} and should be {amounts[task]}: "
-        f"task {task + 1} has {counts[task]} words.",
-        amounts,
-    )  # fmt: skip
+    for rule, wrong in ((BROKEN_LINK, lengths < amounts), (_LONG_LINK, lengths > amounts)):
+        view.report(
+            rule, linked & np.roll(closed, -1) & wrong, _LENGTH,
+            lambda task: f"PC_DATA_AMOUNT is {lengths[task]} and should be {amounts[task]}: "
+            f"task {task + 1} has {counts[task]} words.",
+            amounts,
+        )  # fmt: skip
 
 
 def _check_chained_tasks(view: Checker) -> None:
-    chained = ~(view.first & view.last)
     for register in ("DPU_S_POINTER", "DPU_RDMA_RDMA_S_POINTER"):
-        _check_pointer(view, register, chained)
+        _check_pointer(view, register)
     view.report(
         INTEGER_CHAIN, view.integer & np.roll(view.integer, 1) & ~view.first, "CNA_CONV_CON1.PROC_PRECISION",
         "An integer task follows another in one start. If it comes out wrong, submit them one by one.",
     )  # fmt: skip
 
 
-def _check_pointer(view: Checker, name: str, chained: Mask) -> None:
+def _check_pointer(view: Checker, name: str) -> None:
     register, parts = view.schema.register(name), ("POINTER_PP_EN", "EXECUTER_PP_EN", "POINTER_PP_MODE")
-    needed, right = chained & view.runs(register.block), register.pack(**dict.fromkeys(parts, 1))
+    needed, right = view.chained & view.runs(register.block), register.pack(**dict.fromkeys(parts, 1))
     view.report(
         NO_PING_PONG, needed & ~view.writes(name), f"{name}.{parts[0]}",
         f"A chained task should write {right:#x} to {name}; this one does not write it.", 1,
@@ -157,7 +133,10 @@ def _check_known_registers(view: Checker) -> None:
         name, severity, consequence = UNKNOWN_REGISTER
         view.findings.append(Finding(severity, name, tasks, field, problem, consequence))
 
-    unknown = [column for column, register in enumerate(view.state.registers) if register.notes.get("unknown")]
+    # A word whose target has the write flag and no block reaches nothing. Programs pad their tasks with such words.
+    filler = register_of(view.schema, WRITE_FLAG, 0)
+    registers = enumerate(view.state.registers)
+    unknown = [column for column, register in registers if register.notes.get("unknown") and register is not filler]
     for column in unknown[:_MOST_UNKNOWN]:
         register = view.state.registers[column]
         problem = f"{register.block} has no register at {register.offset:#06x} that rkdiff knows."

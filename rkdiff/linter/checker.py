@@ -9,6 +9,7 @@ import numpy as np
 
 from rkdiff.decode.state import State
 from rkdiff.decode.view import Mask, Numbers, TraceView
+from rkdiff.hardware.words import START_TARGET, WORD_BYTES, Words, words_of
 from rkdiff.linter.finding import Finding, Rule
 from rkdiff.trace import Trace
 
@@ -22,6 +23,7 @@ class Checker(TraceView):
     def __init__(self, trace: Trace, state: State | None = None) -> None:
         super().__init__(trace, state)
         self.findings: list[Finding] = []
+        self._settled: dict[str, Mask] = {}
 
     @cached_property
     def first(self) -> Mask:
@@ -38,6 +40,38 @@ class Checker(TraceView):
         """For each task, the first task of its job on its core."""
         return np.maximum.accumulate(np.where(self.first, np.arange(len(self.tasks)), 0))
 
+    @cached_property
+    def chained(self) -> Mask:
+        """The tasks that share one start of the hardware with others."""
+        return ~(self.first & self.last) & self.follows_links
+
+    @cached_property
+    def word_counts(self) -> Numbers:
+        return np.array([len(task.commands) // WORD_BYTES for task in self.tasks], np.int64)
+
+    @cached_property
+    def words(self) -> Words:
+        """The words of all tasks, and then an empty one, so that index -1 stands for no word."""
+        whole = (task.commands[: count * WORD_BYTES] for task, count in zip(self.tasks, self.word_counts, strict=True))
+        return words_of(b"".join((*whole, bytes(WORD_BYTES))))
+
+    def tasks_of(self, words: Numbers) -> Numbers:
+        """The tasks that hold the words at these indices."""
+        return np.searchsorted(np.cumsum(self.word_counts), words, side="right")
+
+    @cached_property
+    def start_words(self) -> Numbers:
+        """For each task, the index of its start word in `words`, or -1. Other words may follow it."""
+        offset = self.schema.register("PC_OPERATION_ENABLE").offset
+        found = np.flatnonzero((self.words["target"] == START_TARGET) & (self.words["offset"] == offset))
+        indices = np.full(len(self.tasks), -1)
+        indices[self.tasks_of(found)] = found
+        return indices
+
+    @property
+    def started(self) -> Mask:
+        return self.start_words >= 0
+
     @property
     def follows_links(self) -> bool:
         """The rocket driver starts every task by itself."""
@@ -45,23 +79,27 @@ class Checker(TraceView):
 
     def sure(self, *names: str) -> Mask:
         """The tasks that use these fields or registers, and for which the stream settles their values."""
-        result = np.ones(len(self.tasks), bool)
-        for name in names:
-            register = self.schema.register(name.partition(".")[0])
-            known = self.state.in_effect(register.name)
+        result = self._settles(names[0].partition(".")[0])
+        for name in names[1:]:
+            result = result & self._settles(name.partition(".")[0])
+        return result
+
+    def _settles(self, register: str) -> Mask:
+        if register not in self._settled:
+            known = self.state.in_effect(register)
             if self.trace.omits_zeros:
                 # What seems to be inherited may have been overwritten by a zero that the dump left out.
-                known = self.runs(register.block) & (self.writes(register.name) | ~known)
-            result &= known
-        return result
+                known = self.runs(self.schema.register(register).block) & (self.writes(register) | ~known)
+            self._settled[register] = known
+        return self._settled[register]
 
     def report(
         self, rule: Rule, wrong: Mask, name: str, problem: Wording, expected: Numbers | int | None = None
     ) -> None:
         """Record one finding for all the wrong tasks. `expected` is a quantity."""
-        tasks = tuple(np.flatnonzero(wrong).tolist())
-        if not tasks:
+        if not np.count_nonzero(wrong):
             return
+        tasks = tuple(np.flatnonzero(wrong).tolist())
         task, value, right = tasks[0], None, None
         if name:
             field = self.schema.field(name)
@@ -75,6 +113,8 @@ class Checker(TraceView):
 
     def expect(self, rule: Rule, where: Mask, name: str, expected: Numbers | int, reason: Wording) -> None:
         """Report the tasks in which a field does not stand for the expected quantity."""
+        if not np.count_nonzero(where):
+            return
         field = self.schema.field(name)
 
         def shown(quantity: int) -> str:

@@ -5,18 +5,23 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "note"]
+"""An error means that the stream fails on a board, so no stream that is published as passing raises one.
+A warning means that it may fail. A note is for what the vendor's own streams do, or what is known to do no harm."""
 
 
 class Rule(NamedTuple):
     name: str
     severity: Severity
-    """An error breaks the result or the job. What a stream that passed on a board does is at most a warning."""
     consequence: str
 
     def as_warning(self, consequence: str) -> Rule:
         """The same rule, for where breaking it is not known to do harm."""
         return Rule(self.name, "warning", consequence)
+
+    def as_note(self, consequence: str) -> Rule:
+        """The same rule, for where the vendor breaks it too, or breaking it is known to do no harm."""
+        return Rule(self.name, "note", consequence)
 
 
 @dataclass(frozen=True)

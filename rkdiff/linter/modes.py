@@ -8,22 +8,20 @@ from rkdiff.linter.checker import Checker
 from rkdiff.linter.finding import Rule
 
 STARVED = Rule("starved-reader", "error", "The job times out, and later ones may too until the driver is reloaded.")
-_AS_THE_VENDOR = STARVED.as_warning(
-    "That is reported to time out, but the vendor's ConvTranspose with PRelu does it too."
-)
+_AS_THE_VENDOR = STARVED.as_note("That is reported to time out, but the vendor's ConvTranspose with PRelu does it too.")
+_IDLE_READER = STARVED.as_note("Without a convolution in the task, this passes on a board.")
 DEPTHWISE = Rule("depthwise-mode", "error", "The output is reported to be scrambled.")
 PIXEL_MODE = Rule("pixel-mode", "error", "The input is read in the wrong layout.")
 INTEGER_PLANES = Rule("integer-planes", "error", "Planes of the output are reported to stay unwritten.")
-INT16_OUTPUT = Rule("int16-output", "error", "The job is reported to time out.")
+PLANE_GROUP = Rule("plane-group", "warning", "Planes of the output may stay unwritten, as is reported for integers.")
 
-_DEPTHWISE_PLANES, _RAW_INTEGER_PLANES = 4, 8
 _RDMA_MODE = "DPU_RDMA_RDMA_FEATURE_MODE_CFG"
 
 
 def check(view: Checker) -> None:
     _check_readers(view)
     _check_depthwise(view)
-    _check_integer_output(view)
+    _check_plane_groups(view)
     contiguous = "packed pixels (ARGB_IN) need it"
     view.expect(PIXEL_MODE, view.packed, "CNA_CONV_CON1.NONALIGN_DMA", 1, contiguous)
 
@@ -38,7 +36,8 @@ def _check_readers(view: Checker) -> None:
     for rule, where in ((STARVED, ~transposed), (_AS_THE_VENDOR, transposed)):
         view.expect(rule, where & no_operand & ~from_memory, main, 1, "the task takes no main operand from memory")
     view.expect(STARVED, from_memory, main, 0, "DPU takes its main operand from memory")
-    view.expect(STARVED, no_operand, operand, 1, "the task takes no element-wise operand from memory")
+    for rule, where in ((STARVED, view.convolves), (_IDLE_READER, ~view.convolves)):
+        view.expect(rule, where & no_operand, operand, 1, "the task takes no element-wise operand from memory")
     view.expect(STARVED, adds, operand, 0, "DPU takes an element-wise operand from memory")
 
     waits = adds | from_memory
@@ -60,20 +59,26 @@ def _check_depthwise(view: Checker) -> None:
         field = view.schema.field(name)
         right = depthwise * (field.value_of("DEPTHWISE") if field.enum else 1)
         view.expect(DEPTHWISE, sure, name, right, "every block must be in the same mode")
+    planes = view.chip.entry_atoms
     narrow = view.bits("DPU_DATA_FORMAT.OUT_PRECISION") == view.bits("CNA_CONV_CON1.PROC_PRECISION")
     for number in range(3):
-        name, why = f"DPU_BS_OW_CFG.SIZE_E_{number}", "depthwise output comes in groups of 4 planes"
-        view.expect(DEPTHWISE, sure & depthwise & narrow & view.writes_planes, name, _DEPTHWISE_PLANES, why)
+        name, why = f"DPU_BS_OW_CFG.SIZE_E_{number}", f"depthwise output comes in groups of {planes} planes"
+        view.expect(DEPTHWISE, sure & depthwise & narrow & view.writes_planes, name, planes, why)
 
 
-def _check_integer_output(view: Checker) -> None:
-    precision = "DPU_DATA_FORMAT.OUT_PRECISION"
-    direct = view.integer & ~view.depthwise & view.writes_planes & view.sure("CNA_CONV_CON1", precision)
-    int16 = view.holds(precision, "INT16")
-    from_int4 = view.holds("CNA_CONV_CON1.PROC_PRECISION", "INT4")
-    raw = direct & (view.holds(precision, "INT32") | (int16 & from_int4))
+def _check_plane_groups(view: Checker) -> None:
+    """The writer has to be told how many planes one group of kernels fills."""
+    precision, planes = "DPU_DATA_FORMAT.OUT_PRECISION", view.produced_group
+    direct = view.convolves & ~view.depthwise & view.writes_planes & view.sure("CNA_CONV_CON1", precision)
+    raw = view.integer & view.holds(precision, "INT16", "INT32")
+
+    def why(task: int) -> str:
+        return (
+            f"a group of {view.kernel_group[task]} kernels fills {planes[task]} planes of {view.dtype(precision, task)}"
+        )
+
     for number in range(3):
-        name, why = f"DPU_BS_OW_CFG.SIZE_E_{number}", "raw integer sums come in groups of 8 planes"
-        view.expect(INTEGER_PLANES, raw, name, _RAW_INTEGER_PLANES, why)
-    problem = "A convolution writes int16, which is reported to work from int4 only; use INT8, INT32 or a float."
-    view.report(INT16_OUTPUT, view.convolves & view.writes_planes & int16 & ~from_int4, precision, problem)
+        name = f"DPU_BS_OW_CFG.SIZE_E_{number}"
+        too_few = direct & (view[name] < planes)
+        view.expect(INTEGER_PLANES, too_few & raw, name, planes, why)
+        view.expect(PLANE_GROUP, too_few & ~raw, name, planes, why)

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from rkdiff.linter.checker import Checker
+from rkdiff.decode.view import Mask
+from rkdiff.linter.checker import Checker, rounded_up
 from rkdiff.linter.finding import Rule
 
 SIZES = Rule("sizes-disagree", "error", "The blocks count different amounts of data: expect a stall or a wrong output.")
+_SURPLUS_CHANNELS = SIZES.as_warning("A stream with one channel too many here passes on a board.")
+DMA_SIZE = Rule("dma-size", "error", "Part of the input is never fetched: expect a stall or a wrong output.")
+_OTHER_DMA_SIZE = DMA_SIZE.as_warning("No vendor stream and none that passed on a board does this.")
 WEIGHT_BYTES = Rule("weight-bytes", "error", "Some kernels are never read.")
 _SURPLUS_WEIGHTS = WEIGHT_BYTES.as_warning("The effect of reading more than the kernels is not known.")
 
+_CORE_CHANNELS = "CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL"
 _COPIES = {
     "width": (
         "CNA_DATA_SIZE2.DATAOUT_WIDTH", "CORE_DATAOUT_SIZE_0.DATAOUT_WIDTH", "DPU_DATA_CUBE_WIDTH.WIDTH",
@@ -21,13 +26,23 @@ _COPIES = {
         "DPU_RDMA_RDMA_DATA_CUBE_HEIGHT.HEIGHT",
     ),
     "number of channels": (
-        "CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL", "DPU_DATA_CUBE_CHANNEL.CHANNEL", "DPU_WDMA_SIZE_0.CHANNEL_WDMA",
+        _CORE_CHANNELS, "DPU_DATA_CUBE_CHANNEL.CHANNEL", "DPU_WDMA_SIZE_0.CHANNEL_WDMA",
         "DPU_RDMA_RDMA_DATA_CUBE_CHANNEL.CHANNEL",
     ),
 }  # fmt: skip
 
 
 def check(view: Checker) -> None:
+    _check_output(view)
+    _check_dma(view)
+    _check_weight_bytes(view)
+    for size in ("WIDTH", "HEIGHT", "CHANNEL"):
+        pooled = f"PPU_DATA_CUBE_IN_{size}.CUBE_IN_{size}"
+        read = f"PPU_RDMA_RDMA_CUBE_IN_{size}.CUBE_IN_{size}"
+        view.expect(SIZES, view.sure(pooled), read, view[pooled], f"the PPU expects that {size.lower()}")
+
+
+def _check_output(view: Checker) -> None:
     plain = view.convolves & view.writes_planes
     agreed, certain = {}, {}
     for size, names in _COPIES.items():
@@ -39,13 +54,40 @@ def check(view: Checker) -> None:
         agreed[size] = np.take_along_axis(values, votes.argmax(axis=0)[None], axis=0)[0]
         certain[size] = sure.any(axis=0)
         for name, used in zip(names, sure, strict=True):
-            view.expect(SIZES, plain & used, name, agreed[size], f"the other registers give the output that {size}")
+            why = f"the other registers give the output that {size}"
+            surplus = (view[name] > agreed[size]) & (name == _CORE_CHANNELS)
+            view.expect(SIZES, plain & used & ~surplus, name, agreed[size], why)
+            view.expect(_SURPLUS_CHANNELS, plain & used & surplus, name, agreed[size], why)
     width, height = agreed["width"], agreed["height"]
     view.expect(
         SIZES, plain & certain["width"] & certain["height"], "CNA_DATA_SIZE3.DATAOUT_ATOMICS", width * height,
         lambda task: f"the output has {height[task]} rows of {width[task]}",
     )  # fmt: skip
-    _check_weight_bytes(view)
+
+
+def _check_dma(view: Checker) -> None:
+    """The feature DMA is told the input's size separately from the block that computes with it."""
+    width, height = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
+    channels = "CNA_DATA_SIZE1.DATAIN_CHANNEL"
+    sure = view.sure(width, channels, "CNA_CONV_CON1")
+
+    def compare(name: str, other: str, short: Mask, excused: Mask | bool = False) -> None:
+        why = f"{other.partition('.')[2]} gives the input that size"
+        view.expect(DMA_SIZE, sure & short, name, view[other], why)
+        view.expect(_OTHER_DMA_SIZE, sure & ~(short | excused), name, view[other], why)
+
+    name = "CNA_FC_DATA_SIZE0.DMA_WIDTH"
+    # DATAIN_WIDTH may count columns of padding, which the DMA need not fetch.
+    steps = (view["CNA_DATA_SIZE2.DATAOUT_WIDTH"] - 1) * view["CNA_CONV_CON3.CONV_X_STRIDE"]
+    enough = view[name] >= steps + view.span("X") - view["CNA_PAD_CON0.PAD_LEFT"]
+    enough |= view.packed & (view[name] > 0) & (rounded_up(view[name], view.chip.atom_bytes) >= view[width])
+    narrower = view[name] < view[width]
+    compare(name, width, narrower & ~enough, narrower & enough)
+    name = "CNA_FC_DATA_SIZE0.DMA_HEIGHT"
+    compare(name, height, view[name] < view[height])
+    name = "CNA_FC_DATA_SIZE1.DMA_CHANNEL"
+    bits = view.bits("CNA_CONV_CON1.IN_PRECISION")
+    compare(name, channels, view.planes(view[name], bits) < view.planes(view.real_input_channels, bits))
 
 
 def _check_weight_bytes(view: Checker) -> None:

@@ -19,7 +19,10 @@ _UNLESS_PADDED = SURF_STRIDE.as_warning(
 )
 SURF_ADD = Rule("surf-add", "error", "Only the first group of planes is right: channels 0-15 in direct fp16.")
 _OVERLAP = Rule(SURF_ADD.name, "error", "Planes overwrite each other, in an order that is not known.")
-_UNUSED_SURF_ADD = SURF_ADD.as_warning("The task writes only one group of planes, so no effect is expected.")
+_UNUSED_SURF_ADD = SURF_ADD.as_note("The task writes only one group of planes, so no effect is expected.")
+_SPARSE_ROWS = SURF_ADD.as_note("That leaves gaps within each output row, which passes on a board.")
+_PADDING_PLANES = SURF_STRIDE.as_note("Only planes of padding channels are misplaced, which passes on a board.")
+PACKED_WIDTH = Rule("packed-width", "warning", "No stream that is known to have run on a board does this.")
 OUTPUT_STRIDE = Rule("output-stride", "error", _OVERLAP.consequence)
 
 _LINE, _SURFACE = "CNA_DMA_CON1.LINE_STRIDE", "CNA_DMA_CON2.SURF_STRIDE"
@@ -32,6 +35,9 @@ def check(view: Checker) -> None:
     declared, plane = _check_declared_layout(view, sure)
     _check_undeclared_layout(view, sure & ~declared, plane)
     _check_output(view)
+    whole_rows = rounded_up(view[_WIDTH], view.chip.packed_row_alignment) == view[_LINE]
+    why = "the vendor's runtime pads the width of packed pixels together with LINE_STRIDE"
+    view.expect(PACKED_WIDTH, sure & view.packed & whole_rows, _WIDTH, view[_LINE], why)
 
 
 def _check_declared_layout(view: Checker, sure: Mask) -> tuple[Mask, Numbers]:
@@ -39,16 +45,13 @@ def _check_declared_layout(view: Checker, sure: Mask) -> tuple[Mask, Numbers]:
 
     Gives the tasks that have one, and for each task the atoms in a plane of that tensor.
     """
-    state = view.state
-    column = state.columns.get("CNA_FEATURE_DATA_ADDR")
-    if column is None:
-        return np.zeros_like(sure), np.zeros(len(sure), np.int64)
+    sources = view.buffers("CNA_FEATURE_DATA_ADDR")
     features = (tensor for tensor in view.trace.tensors if tensor.layout in ("planar", "packed"))
     tensors = {tensor.buffer: tensor for tensor in features if len(tensor.shape) == 4}
 
     def of_tensor(read: Callable[[Tensor], int]) -> Numbers:
-        found = [read(tensors[name]) if name in tensors else 0 for name in state.buffer_names]
-        return np.array([*found, 0], np.int64)[state.buffers[:, column]]
+        found = [read(tensors[name]) if name in tensors else 0 for name in view.state.buffer_names]
+        return np.array([*found, 0], np.int64)[sources]
 
     # Other ops view their tensors in shapes of their own, and so do the nameless ones that the compiler adds.
     viewed = {number for number, op in enumerate(view.trace.ops) if not (op.name and op.type.startswith("Conv"))}
@@ -56,8 +59,7 @@ def _check_declared_layout(view: Checker, sure: Mask) -> tuple[Mask, Numbers]:
     height, width = of_tensor(lambda tensor: tensor.shape[2]), of_tensor(lambda tensor: tensor.shape[3])
     declared: Mask = sure & (width > 0) & np.array([task.op not in viewed for task in view.tasks], bool)
     # Long packed rows are copied in pieces to spare room in the output, and read from there.
-    if (target := state.columns.get("DPU_DST_BASE_ADDR")) is not None:
-        declared &= state.buffers[:, column] != state.buffers[:, target]
+    declared &= sources != view.buffers("DPU_DST_BASE_ADDR")
     packed = of_tensor(lambda tensor: tensor.layout == "packed") != 0
     mode = np.where(packed, view["CNA_CONV_CON1.ARGB_IN"] - view.pixel_channels + channels, 0)
     view.expect(
@@ -107,7 +109,9 @@ def _expect_plane(view: Checker, rule: Rule, where: Mask, plane: Numbers) -> Non
         return f"the input's planes are {plane[task]} atoms apart{wraps}"
 
     right = plane - view.surf_stride_base
-    view.expect(rule, where & (view.input_planes > 1), _SURFACE, right, reason)
+    real_planes = view.planes(view.real_input_channels, view.bits("CNA_CONV_CON1.IN_PRECISION"))
+    view.expect(rule, where & (real_planes > 1), _SURFACE, right, reason)
+    view.expect(_PADDING_PLANES, where & (real_planes == 1) & (view.input_planes > 1), _SURFACE, right, reason)
 
 
 def _check_output(view: Checker) -> None:
@@ -120,7 +124,11 @@ def _check_output(view: Checker) -> None:
     cramped = plain & gapless & (view.output_planes > 1) & (stride < area)
     view.expect(OUTPUT_STRIDE, cramped, _OUTPUT_STRIDE, area, "a plane takes that many atoms, or more when tiled")
     several, small = view.output_planes > group, view[name] < stride * group
-    for rule, where in ((SURF_ADD, several & ~small), (_OVERLAP, several & small), (_UNUSED_SURF_ADD, ~several)):
+    # With a notch, the planes can lie side by side within each row. That is a layout for the CPU, which may have gaps.
+    within_rows = view.on("DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0") & (stride < area)
+    gaps = several & ~small
+    cases = {SURF_ADD: gaps & ~within_rows, _SPARSE_ROWS: gaps & within_rows}
+    for rule, where in (cases | {_OVERLAP: several & small, _UNUSED_SURF_ADD: ~several}).items():
         view.expect(
             rule, plain & ~cramped & where, name, stride * group,
             lambda task: f"a group has {group[task]} planes (SIZE_E_0 + 1) of {stride[task]} atoms (DST_SURF_STRIDE)",

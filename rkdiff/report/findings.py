@@ -30,10 +30,12 @@ def print_findings(findings: Sequence[Finding], stderr: bool = False) -> None:
 
 def tally(findings: Sequence[Finding]) -> str:
     errors = sum(finding.is_error for finding in findings)
-    return f"{counted(errors, 'error')} and {counted(len(findings) - errors, 'warning')}"
+    warnings = sum(finding.severity == "warning" for finding in findings)
+    return f"{counted(errors, 'error')} and {counted(warnings, 'warning')}"
 
 
 def write_findings(path: Path, label: str, findings: Sequence[Finding]) -> None:
-    tone = "bad" if any(finding.is_error for finding in findings) else "warn" if findings else "good"
+    severities = {finding.severity for finding in findings}
+    tone = "bad" if "error" in severities else "warn" if "warning" in severities else "good"
     context = {"label": label, "findings": findings, "tally": tally(findings), "tone": tone, "caveat": CAVEAT}
     write_page(path, "lint.html", numbered=numbered, **context)

@@ -46,3 +46,23 @@ def test_html(rkdiff, tmp_path, open_page):
 def test_another_chip_is_not_called_clean(rkdiff, shared):
     status, _, err = rkdiff("lint", shared / "mesa" / "ethosu-conv")
     assert (status, "rk3588 only" in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "status", "heading"),
+    [
+        ("CNA_FC_DATA_SIZE0.DMA_HEIGHT", 0, 1, "error [dma-size]"),
+        ("CNA_CBUF_CON0.DATA_REUSE", 1, 1, "error [stale-data]"),
+        ("CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL", 32, 0, "warning [sizes-disagree]"),
+    ],
+)
+def test_findings_in_a_dump(name, value, status, heading, rkdiff, tmp_path):
+    done = rkdiff("lint", dump_with(tmp_path, name, value))
+    assert (done.status, done.out.startswith(heading)) == (status, True)
+
+
+def test_a_note_is_shown_but_never_fails(rkdiff, tmp_path):
+    path = dump_with(tmp_path, "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT", 55)
+    done = rkdiff("lint", path, "--strict", "--json")
+    report = json.loads(done.out)
+    assert (done.status, report["warnings"], [f["severity"] for f in report["findings"]]) == (0, 0, ["note"])

@@ -63,7 +63,7 @@ def test_streams_that_passed_on_a_board(shared):
     assert (len(traces), sum(len(trace.tasks) for trace in traces)) == (40, 487)
     rules = [{(finding.severity, finding.rule) for finding in lint(trace)} for trace in traces]
     assert set().union(*rules) == {("warning", "inherited"), ("warning", "data-entries")}
-    assert sum(("warning", "data-entries") in found for found in rules) == 18
+    assert sum(("warning", "data-entries") in found for found in rules) == 4
 
 
 @pytest.mark.parametrize(

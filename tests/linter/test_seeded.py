@@ -1,19 +1,15 @@
 """Each condition, seeded into a vendor stream, is found with its field and the right value."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
 
 from rkdiff.decode.edit import Edit, with_edits
-from rkdiff.decode.lookup import find_fields
-from rkdiff.execute.loader import loaded_trace
-from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import words_of
 from rkdiff.linter import lint
-from rkdiff.sources import SourceOptions, open_source
 from rkdiff.trace import Job, Op
+from tests.support.linting import bare, edited, field, healthy, only, with_task, without
 
 PLAIN = "c10_h9_w9_oc20_k3"
 PACKED = "c3_h224_w224_oc32_k3"
@@ -24,41 +20,6 @@ BIASED = "open:c16_h8_w8_oc32_k1_bias"
 INT8 = {"CON1.PROC_PRECISION": 0, "CON1.IN_PRECISION": 0}
 
 
-@cache
-def healthy(source, cores=None):
-    return loaded_trace(open_source(source, SourceOptions(cores=cores)))
-
-
-def field(name):
-    (found,) = find_fields(schema_of().registers, name)
-    return found
-
-
-def edited(source, changes, task=0):
-    return with_edits(healthy(source), [Edit(task, field(name), value) for name, value in changes.items()])
-
-
-def with_task(trace, number, **changes):
-    tasks = tuple(replace(task, **changes) if index == number else task for index, task in enumerate(trace.tasks))
-    return replace(trace, jobs=(replace(trace.jobs[0], tasks=tasks),))
-
-
-def without(trace, number, register):
-    words = words_of(trace.tasks[number].commands).copy()
-    words[words["offset"] == schema_of().register(register).offset] = (0, 0, 0)
-    return with_task(trace, number, commands=words.tobytes())
-
-
-def bare(trace):
-    """As a dump has it."""
-    return replace(trace, tensors=(), ops=(), buffers=tuple(replace(buffer, size=0) for buffer in trace.buffers))
-
-
-def only(trace, rule):
-    (finding,) = (finding for finding in lint(trace) if finding.rule == rule)
-    return finding
-
-
 @pytest.mark.parametrize(
     ("source", "task", "name", "value", "severity", "rule", "right"),
     [
@@ -66,14 +27,14 @@ def only(trace, rule):
         (PLAIN, 0, "PC_OPERATION_ENABLE.OP_EN", 0, "error", "start-mask", 1),
         (TILED, 0, "PC_SOURCE_ADDR", 0x40, "error", "broken-link", 0x38),
         (TILED, 0, "PC_DATA_AMOUNT", 54, "error", "broken-link", 55),
-        (PLAIN, 0, "PC_DATA_AMOUNT", 55, "warning", "open-chain", 0),
+        (PLAIN, 0, "PC_DATA_AMOUNT", 55, "note", "open-chain", 0),
         (TILED, 1, "DPU_S_POINTER.POINTER_PP_EN", 0, "error", "no-ping-pong", 1),
         (BIASED, 0, "MRDMA_DISABLE", 0, "error", "starved-reader", 1),
         (BIASED, 0, "ERDMA_DISABLE", 0, "error", "starved-reader", 1),
         (BIASED, 0, "BRDMA_DATA_USE", 0, "error", "starved-reader", None),
         (PLAIN, 0, "SURF_ADD", 156, "error", "surf-add", 104),
         (PLAIN, 0, "SURF_ADD", 52, "error", "surf-add", 104),
-        ("c16_h8_w8_oc16_k1", 0, "SURF_ADD", 192, "warning", "surf-add", 128),
+        ("c16_h8_w8_oc16_k1", 0, "SURF_ADD", 192, "note", "surf-add", 128),
         (PLAIN, 0, "DPU_DST_SURF_STRIDE.DST_SURF_STRIDE", 40, "error", "output-stride", 49),
         (PLAIN, 0, "CON1.LINE_STRIDE", 40, "error", "line-stride", 36),
         ("c1_h10_w10_oc32_k5", 0, "CON1.LINE_STRIDE", 10, "error", "line-stride", 16),
@@ -107,10 +68,37 @@ def only(trace, rule):
         (PLAIN, 0, "DECOMPRESS_ADDR0", 0x1000, "error", "past-buffer", None),
         (BIASED, 0, "BS_BASE_ADDR", 0x40, "error", "past-buffer", None),
         (PLAIN, 0, "CONV_X_STRIDE", 0, "error", "overflow", None),
+        (TILED, 0, "PC_DATA_AMOUNT", 57, "warning", "broken-link", 55),
+        (PLAIN, 0, "PC_OPERATION_ENABLE.RESERVED_0", 0x2, "error", "start-mask", 6),
+        (PLAIN, 0, "PC_OPERATION_ENABLE.RESERVED_0", 0x4, "error", "start-mask", 6),
+        (PLAIN, 0, "CMD_FIFO_SRST", 1, "error", "halted", 0),
+        (PLAIN, 0, "CSC_WO_EN", 1, "error", "halted", 0),
+        (PLAIN, 0, "DPU_S_POINTER.POINTER_PP_CLEAR", 1, "warning", "pointer-reset", 0),
+        (PLAIN, 0, "DMA_WIDTH", 8, "error", "dma-size", 9),
+        (PLAIN, 0, "DMA_WIDTH", 10, "warning", "dma-size", 9),
+        (PACKED, 0, "DMA_WIDTH", 0, "error", "dma-size", 224),
+        (PLAIN, 0, "DMA_HEIGHT", 8, "error", "dma-size", 9),
+        (PLAIN, 0, "DMA_CHANNEL", 8, "error", "dma-size", 16),
+        (PLAIN, 0, "DMA_CHANNEL", 24, "warning", "dma-size", 16),
+        (PLAIN, 0, "DATA_REUSE", 1, "error", "stale-data", 0),
+        (TILED, 1, "DATA_REUSE", 1, "error", "stale-data", 0),
+        (PLAIN, 0, "CORE_MISC_CFG.PROC_PRECISION", 0, "error", "precisions-disagree", 2),
+        (PLAIN, 0, "CON1.IN_PRECISION", 3, "error", "precisions-disagree", 2),
+        (PLAIN, 0, "DPU_DATA_FORMAT.IN_PRECISION", 0, "warning", "precisions-disagree", 2),
+        (PLAIN, 0, "FEATURE_GRAINS", 2, "warning", "feature-grains", None),
+        (PLAIN, 0, "FEATURE_GRAINS", 81, "warning", "feature-grains", None),
+        (PLAIN, 0, "DATAOUT_CHANNEL", 32, "warning", "sizes-disagree", 31),
+        (PLAIN, 0, "DATAOUT_CHANNEL", 15, "error", "sizes-disagree", 31),
+        (PLAIN, 0, "SIZE_E_1", 0, "warning", "plane-group", 1),
+        ("c1_h10_w10_oc32_k5", 0, "DATAIN_WIDTH", 10, "warning", "packed-width", 16),
+        (PLAIN, 0, "WEIGHT_BURST_LEN", 3, "warning", "untried-value", 15),
+        (PLAIN, 0, "NN_MODE", 1, "warning", "untried-value", 0),
+        (PLAIN, 0, "CNA_DATA_SIZE0.RESERVED_1", 1, "warning", "reserved-bits", 0),
     ],
 )
 def test_one_wrong_field(source, task, name, value, severity, rule, right):
-    found = [f for f in lint(edited(source, {name: value}, task)) if (f.rule, f.field) == (rule, field(name).full_name)]
+    findings = lint(edited(source, {name: value}, task), notes=True)
+    found = [f for f in findings if (f.rule, f.field) == (rule, field(name).full_name)]
     assert [(f.severity, f.task, f.value, f.expected) for f in found] == [(severity, task, value, right)]
 
 
@@ -125,19 +113,22 @@ def test_repeats_are_folded():
     assert only(trace, "fc-banks").tasks == (0, 1, 4)
 
 
-@pytest.mark.parametrize("index", [-1, -2])
-def test_missing_start_word_or_marker(index):
-    words = words_of(healthy(PLAIN).tasks[0].commands).copy()
+@pytest.mark.parametrize(
+    ("source", "index", "rule", "severity"),
+    [(PLAIN, -1, "no-start", "error"), (PLAIN, -2, "no-marker", "note"), (TILED, -2, "no-marker", "warning")],
+)
+def test_missing_start_word_or_marker(source, index, rule, severity):
+    words = words_of(healthy(source).tasks[0].commands).copy()
     words[index] = (0, 0, 0)
-    assert only(with_task(healthy(PLAIN), 0, commands=words.tobytes()), "no-start").is_error
+    assert only(with_task(healthy(source), 0, commands=words.tobytes()), rule).severity == severity
 
 
 def test_a_last_task_whose_link_is_not_cleared():
     trace = healthy(TILED)
-    findings = lint(replace(trace, jobs=(Job(trace.tasks[:2]),)))
+    findings = lint(replace(trace, jobs=(Job(trace.tasks[:2]),)), notes=True)
     assert [(f.severity, f.task, f.field, f.expected) for f in findings] == [
-        ("warning", 1, "PC_BASE_ADDRESS.PC_SOURCE_ADDR", 0),
-        ("warning", 1, "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT", 0),
+        ("note", 1, "PC_BASE_ADDRESS.PC_SOURCE_ADDR", 0),
+        ("note", 1, "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT", 0),
     ]
 
 
@@ -211,7 +202,7 @@ def test_raw_integer_output():
 def test_chained_integer_tasks():
     edits = [Edit(task, field(name), value) for task in range(3) for name, value in INT8.items()]
     finding = only(with_edits(healthy(TILED), edits), "integer-chain")
-    assert (finding.severity, finding.tasks) == ("warning", (1, 2))
+    assert (finding.severity, finding.tasks) == ("note", (1, 2))
 
 
 def test_an_access_past_4_gib():

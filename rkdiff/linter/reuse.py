@@ -1,0 +1,73 @@
+"""Rules for tasks that skip a fetch, and compute with what an earlier task left in the convolution buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rkdiff.decode.view import Mask, Numbers
+from rkdiff.linter.checker import Checker, units_for
+from rkdiff.linter.finding import Rule
+
+STALE_WEIGHTS = Rule("stale-weights", "error", "The task computes with whatever the weight banks hold.")
+STALE_DATA = Rule("stale-data", "error", "The task computes with whatever the data banks hold.")
+
+
+class _Operand(NamedTuple):
+    """The features or the weights of every task."""
+
+    rule: Rule
+    noun: str
+    reuse_field: str
+    first_bank: Numbers
+    banks_filled: Numbers
+    banks_given: Numbers
+    source: list[Numbers]
+    """Two tasks have the same operand if all of these agree."""
+
+
+def check(view: Checker) -> None:
+    if not (view.on("CNA_CBUF_CON0.WEIGHT_REUSE") | view.on("CNA_CBUF_CON0.DATA_REUSE")).any():
+        return
+    operands = list(_operands(view))
+    earlier = np.cumsum(view.convolves) - view.convolves
+    opens = earlier == earlier[view.chain_start]
+    for operand, resident in zip(operands, _find_resident(view, operands), strict=True):
+        rule, noun, name = operand.rule, operand.noun, operand.reuse_field
+        reuses, fits = view.sure(name), operand.banks_filled <= operand.banks_given
+        view.expect(rule, reuses & opens, name, 0, f"no earlier task of this job loaded {noun}")
+        view.expect(rule, reuses & ~opens & ~fits, name, 0, f"the {noun} do not fit their banks")
+        view.expect(rule, reuses & ~opens & fits & ~resident, name, 0, f"its banks do not hold these {noun}")
+
+
+def _operands(view: Checker) -> Iterator[_Operand]:
+    """Features start at bank 0 and weights at bank DATA_BANK: the vendor's GRU keeps three sets of weights that way."""
+    data_banks, bank = view["CNA_CBUF_CON0.DATA_BANK"], view.chip.bank_bytes
+    sizes = ("CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT", "CNA_DATA_SIZE1.DATAIN_CHANNEL")
+    source = [view.buffers("CNA_FEATURE_DATA_ADDR"), *(view[name] for name in (view.input_walk.address, *sizes))]
+    filled = units_for(view.cbuf_input_bytes, bank)
+    yield _Operand(STALE_DATA, "input rows", "CNA_CBUF_CON0.DATA_REUSE", 0 * data_banks, filled, data_banks, source)
+
+    size, given = view["CNA_WEIGHT_SIZE0.WEIGHT_BYTES"], view["CNA_CBUF_CON0.WEIGHT_BANK"]
+    source = [view.buffers("CNA_DCOMP_ADDR0"), view["CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0"], size, data_banks]
+    filled = units_for(size, bank)
+    yield _Operand(STALE_WEIGHTS, "weights", "CNA_CBUF_CON0.WEIGHT_REUSE", data_banks, filled, given, source)
+
+
+def _find_resident(view: Checker, operands: list[_Operand]) -> Mask:
+    """For each operand and task, whether the banks hold that operand when the task starts."""
+    resident = np.zeros((len(operands), len(view.tasks)), bool)
+    sources = [
+        list(zip(*(values.tolist() for values in (*each.source, view.chain_start)), strict=True)) for each in operands
+    ]
+    content: dict[int, tuple[int, ...]] = {}
+    for task in np.flatnonzero(view.convolves).tolist():
+        for number, operand in enumerate(operands):
+            first, source = int(operand.first_bank[task]), sources[number][task]
+            banks = range(first, first + min(operand.banks_filled[task], operand.banks_given[task]))
+            resident[number, task] = all(content.get(bank) == source for bank in banks)
+            if not view[operand.reuse_field][task]:
+                content.update(dict.fromkeys(banks, source))
+    return resident
