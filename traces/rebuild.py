@@ -9,12 +9,12 @@ from rkdiff.capture import shipped
 from rkdiff.capture.vendor.compile import Target, compile_shape
 from rkdiff.errors import RkdiffError
 from rkdiff.trace.storage import save_trace
-from rkdiff.workload.shape import Shape
+from rkdiff.workload.names import parse_name, workload_named
 
 
 def main(names: list[str]) -> None:
-    for shape in dict.fromkeys([*shipped.shipped_shapes(), *map(Shape.parse, names)]):
-        if shape.int8 or shape.bias:
+    for shape in dict.fromkeys([*shipped.shipped_names(), *map(parse_name, names)]):
+        if shape.int8 or "bias" in workload_named(shape).constants:
             raise RkdiffError(f"{shape}: only fp16 shapes without a bias can be shipped")
         save_trace(shipped.without_weights(compile_shape(shape, target=Target(cached=False))), shipped.path_of(shape))
         print(shape)

@@ -6,22 +6,29 @@ import hashlib
 from dataclasses import replace
 from pathlib import Path
 
-from rkdiff.layout.weights import packed_seeded_weights
+from rkdiff.hardware.chip import chip_named
+from rkdiff.layout.weights import KernelLayout
 from rkdiff.trace import Buffer, Trace
 from rkdiff.trace.storage import parse_trace
 from rkdiff.util import paths
 from rkdiff.util.files import naming, read_bytes
+from rkdiff.workload.names import Name, parse_name, workload_named
 from rkdiff.workload.shape import Shape
 
 SUFFIX = ".rktrace"
 
 
-def path_of(shape: Shape) -> Path:
+def path_of(shape: Name) -> Path:
     return paths.shipped("traces") / f"{shape}{SUFFIX}"
 
 
+def shipped_names() -> list[Name]:
+    return [parse_name(path.stem) for path in sorted(paths.shipped("traces").glob(f"*{SUFFIX}"))]
+
+
 def shipped_shapes() -> list[Shape]:
-    return [Shape.parse(path.stem) for path in sorted(paths.shipped("traces").glob(f"*{SUFFIX}"))]
+    """Only the convolutions."""
+    return [name for name in shipped_names() if isinstance(name, Shape)]
 
 
 def without_weights(trace: Trace) -> Trace:
@@ -33,7 +40,7 @@ def without_weights(trace: Trace) -> Trace:
     return replace(trace, buffers=tuple(map(digested, trace.buffers)))
 
 
-def shipped_trace(shape: Shape, seed: int, chip: str, version: str | None) -> Trace | None:
+def shipped_trace(shape: Name, seed: int, chip: str, version: str | None) -> Trace | None:
     path = path_of(shape)
     if not path.is_file():
         return None
@@ -41,7 +48,7 @@ def shipped_trace(shape: Shape, seed: int, chip: str, version: str | None) -> Tr
         trace = parse_trace(read_bytes(path))
     if chip != trace.origin.chip or version not in (None, trace.origin.toolkit):
         return None
-    buffers = tuple(_with_weights(buffer, shape, trace.origin.seed or 0, seed) for buffer in trace.buffers)
+    buffers = tuple(_with_weights(buffer, shape, chip, trace.origin.seed or 0, seed) for buffer in trace.buffers)
     restored = all(buffer.data is not None for buffer in buffers if buffer.digest)
     return (
         replace(trace, origin=replace(trace.origin, seed=seed), buffers=buffers)
@@ -50,14 +57,21 @@ def shipped_trace(shape: Shape, seed: int, chip: str, version: str | None) -> Tr
     )
 
 
-def _with_weights(buffer: Buffer, shape: Shape, recorded_seed: int, seed: int) -> Buffer:
+def _with_weights(buffer: Buffer, shape: Name, chip: str, recorded_seed: int, seed: int) -> Buffer:
     """rkdiff's packing stands in for the vendor's only if it gives the vendor's digest.
 
     Another seed changes only the weights: the words of an fp16 shape do not depend on them.
     """
     if not buffer.digest:
         return buffer
-    data = packed_seeded_weights(shape, recorded_seed)
+    data = _packed_weights(shape, chip, recorded_seed)
     if hashlib.sha256(data).hexdigest() != buffer.digest:
         return buffer
-    return replace(buffer, digest="", data=data if seed == recorded_seed else packed_seeded_weights(shape, seed))
+    return replace(buffer, digest="", data=data if seed == recorded_seed else _packed_weights(shape, chip, seed))
+
+
+def _packed_weights(name: Name, chip: str, seed: int) -> bytes:
+    """The weight buffer of an fp16 matmul, or of a dense or depthwise convolution, that runs as one op."""
+    workload = workload_named(name, seed)
+    layout = KernelLayout(chip_named(chip), workload.dtype, isinstance(name, Shape) and name.depthwise)
+    return layout.pack(workload.constants["weights"].values())

@@ -1,24 +1,27 @@
 """rkdiff emit"""
 
+import os
+import re
 import sys
+from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rkdiff.cli.options import Cores, Scales, Seed
-from rkdiff.emit import export
-from rkdiff.emit.generate import generate
+from rkdiff.capture.vendor.model_options import ModelOptions
+from rkdiff.cli import options
+from rkdiff.cli.model_options import with_model_options
 from rkdiff.errors import RkdiffError
+from rkdiff.execute import export
 from rkdiff.execute.loader import loaded_trace
-from rkdiff.layout.quantise import read_scales
 from rkdiff.report.console import tell
-from rkdiff.trace import Trace
+from rkdiff.sources import SourceOptions, model_behind, open_source
+from rkdiff.trace import Buffer, Trace
 from rkdiff.trace.storage import encode_trace
 from rkdiff.util.files import write_atomically
 from rkdiff.util.phrases import counted
-from rkdiff.workload.shape import Shape
 
 
 class Format(str, Enum):
@@ -36,19 +39,27 @@ _BY_SUFFIX = {
 _TEXT = {Format.HEX: export.hex_lines, Format.C: export.c_arrays, Format.PYTHON: export.python_arrays}
 
 
+@with_model_options()
 def command(
-    shape: Annotated[str, typer.Argument(metavar="SHAPE", help="Such as b1_c3_h224_w224_oc32_wic3_k3x3_g1.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE", help="An op's name, such as c3_h224_w224_oc32_k3, an ONNX model, or any other source."
+        ),
+    ],
+    model_options: ModelOptions,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")] = None,
     form: Annotated[
         Format | None,
         typer.Option("--format", case_sensitive=False, help="Default: by FILE's suffix, else trace; hex on stdout."),
     ] = None,
     no_data: Annotated[bool, typer.Option("--no-data", help="Leave out the weights and bias.")] = False,
-    cores: Cores = None,
-    seed: Seed = 0,
-    scales: Scales = None,
+    cores: options.Cores = None,
+    chip: options.Chip = None,
+    seed: options.Seed = 0,
+    scales: options.Scales = None,
 ) -> None:
-    """Write the open generator's stream for a convolution.
+    """Write the open generator's stream for a named op or an ONNX model, or export another source's stream.
 
     A trace holds it as a compiler leaves it. Raw little-endian words (.bin), hex lines (.hex) and C (.c, .h) or Python
     (.py) arrays hold it as it is submitted, with addresses as offsets. The arrays also have the task table, the
@@ -57,13 +68,16 @@ def command(
     \b
     Example:
       rkdiff emit b1_c16_h9_w9_oc16_wic16_k3x3_g1 -o conv.h
+      rkdiff emit model.onnx -o model.rktrace
     """
     form = form or (_BY_SUFFIX.get(output.suffix.lower(), Format.TRACE) if output else Format.HEX)
     if output is None and form not in _TEXT and sys.stdout.isatty():
         raise RkdiffError(f"the {form.value} format is binary: give -o FILE, or redirect the output")
-    with_data = not no_data and form not in (Format.RAW, Format.HEX)
-    given = read_scales(scales) if scales else None
-    trace = generate(Shape.parse(shape.strip().removeprefix("open:")), seed, cores or 1, given, with_data)
+    trace = open_source(_as_source(source.strip()), SourceOptions(seed, cores, chip, scales, model=model_options))
+    if no_data:
+        trace = replace(trace, buffers=tuple(map(_without_data, trace.buffers)))
+    for note in trace.notes:
+        tell(note)
     content = _content(trace, form)
     if output is None:
         sys.stdout.buffer.write(content)
@@ -71,6 +85,18 @@ def command(
     else:
         write_atomically(output, content)
         tell(f"Wrote {counted(len(trace.tasks), 'task')} to {output}.")
+
+
+def _as_source(text: str) -> str:
+    """Here a bare name or model means the open stream, not the vendor's."""
+    is_file = os.path.exists(text)
+    is_bare = is_file or not re.match(r"open:|vendor[:@]", text)
+    compiled = model_behind(text) if is_file else not Path(text).suffix and "/" not in text
+    return f"open:{text}" if is_bare and compiled else text
+
+
+def _without_data(buffer: Buffer) -> Buffer:
+    return replace(buffer, data=None) if buffer.role in ("weights", "bias") else buffer
 
 
 def _content(trace: Trace, form: Format) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkdiff.errors import RkdiffError
-from rkdiff.layout.weights import ATOM_BYTES
+from rkdiff.hardware.chip import DEFAULT_CHIP, Chip
 from rkdiff.trace import Tensor
 from rkdiff.util import limits
 
@@ -24,19 +24,23 @@ def dtype_of(tensor: Tensor) -> np.dtype[Any]:
     return dtype
 
 
-def size_of(tensor: Tensor) -> int:
+def size_of(tensor: Tensor, chip: Chip = DEFAULT_CHIP) -> int:
     """The bytes that `pack` gives and `unpack` reads."""
-    size = math.prod(_stored_shape(tensor)) * dtype_of(tensor).itemsize
+    size = math.prod(_stored_shape(tensor, chip)) * dtype_of(tensor).itemsize
     limits.check(size, limits.TENSOR_BYTES, f"the size in bytes of tensor {tensor.name!r}")
     return size
 
 
-def pack(array: NDArray[Any], tensor: Tensor) -> bytes:
-    """A logical array, cast to the tensor's type, as it lies in memory. Padding is zero."""
+def pack(array: NDArray[Any], tensor: Tensor, chip: Chip = DEFAULT_CHIP) -> bytes:
+    """A logical array, cast to the tensor's type, as it lies in memory.
+
+    Padding is zero, except that rows of packed pixels are padded with the zero point.
+    """
     if array.shape != tensor.shape:
         raise RkdiffError(f"tensor {tensor.name!r} is {_text(tensor.shape)}, not {_text(array.shape)}")
-    stored = np.zeros(size_of(tensor), np.uint8).view(dtype_of(tensor)).reshape(_stored_shape(tensor))
+    stored = np.zeros(size_of(tensor, chip), np.uint8).view(dtype_of(tensor)).reshape(_stored_shape(tensor, chip))
     if tensor.layout == "packed":
+        stored[...] = tensor.zero_points[0] if tensor.zero_points else 0
         stored[:, :, : _axes(tensor)[3]] = array.reshape(_axes(tensor)).transpose(0, 2, 3, 1)
     elif tensor.layout == "planar":
         batch, channels, height, width = _axes(tensor)
@@ -49,11 +53,11 @@ def pack(array: NDArray[Any], tensor: Tensor) -> bytes:
     return stored.tobytes()
 
 
-def unpack(data: bytes | memoryview, tensor: Tensor) -> NDArray[Any]:
+def unpack(data: bytes | memoryview, tensor: Tensor, chip: Chip = DEFAULT_CHIP) -> NDArray[Any]:
     """The logical array, in the tensor's own type. Bytes past the end of `data` are zero."""
-    size = size_of(tensor)
+    size = size_of(tensor, chip)
     whole = data if len(data) >= size else bytes(data).ljust(size, b"\0")
-    stored = np.frombuffer(whole, np.uint8, size).view(dtype_of(tensor)).reshape(_stored_shape(tensor))
+    stored = np.frombuffer(whole, np.uint8, size).view(dtype_of(tensor)).reshape(_stored_shape(tensor, chip))
     if tensor.layout == "packed":
         stored = stored[:, :, : _axes(tensor)[3]].transpose(0, 3, 1, 2)
     elif tensor.layout == "planar":
@@ -72,7 +76,7 @@ def _axes(tensor: Tensor) -> tuple[int, int, int, int]:
     return batch, channels, height, width
 
 
-def _stored_shape(tensor: Tensor) -> tuple[int, ...]:
+def _stored_shape(tensor: Tensor, chip: Chip) -> tuple[int, ...]:
     if min(tensor.shape, default=0) < 0:
         raise RkdiffError(f"tensor {tensor.name!r} has the size {_text(tensor.shape)}")
     if tensor.layout in ("plain", ""):
@@ -82,7 +86,7 @@ def _stored_shape(tensor: Tensor) -> tuple[int, ...]:
         return batch, height, max(tensor.row_pitch, width), channels
     if tensor.layout != "planar":
         raise RkdiffError(f"tensor {tensor.name!r} has the layout {tensor.layout!r}, which is not one of features")
-    lanes = ATOM_BYTES // dtype_of(tensor).itemsize
+    lanes = chip.atom_bytes // dtype_of(tensor).itemsize
     return batch, -(-channels // lanes), max(tensor.plane_stride, height * width), lanes
 
 

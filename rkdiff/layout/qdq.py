@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rkdiff.layout.quantise import KernelScales, Scales, fit
 from rkdiff.workload.model import Constant, Operation, Workload
@@ -35,7 +37,10 @@ def with_scales(workload: Workload, scales: Scales) -> Workload:
 
 def _rounding(source: str, result: str, tensor: str, scales: Scales, constants: dict[str, Constant]) -> list[Operation]:
     scale, zero_point = scales.tensors[tensor][0]
-    given = {f"{tensor}_scale": np.array(scale, np.float32), f"{tensor}_zero": np.array(zero_point, np.int8)}
+    given: dict[str, NDArray[Any]] = {
+        f"{tensor}_scale": np.array(scale, np.float32),
+        f"{tensor}_zero": np.array(zero_point, np.int8),
+    }
     constants |= {name: Constant.of(name, array) for name, array in given.items()}
     return [
         Operation("QuantizeLinear", f"quantise_{tensor}", (source, *given), (f"{tensor}_steps",)),
@@ -50,7 +55,7 @@ def _integer_weights(scales: Scales, constants: dict[str, Constant]) -> Operatio
         kernels = KernelScales(np.array(factors, np.float64), np.array(zero_points, np.int32))
     else:
         kernels = KernelScales(*fit(weights.reshape(len(weights), -1)))
-    stored = {
+    stored: dict[str, NDArray[Any]] = {
         "weight_steps": kernels.quantise(weights),
         "weight_scale": kernels.scales.astype(np.float32).squeeze(),
         "weight_zero": kernels.zero_points.astype(np.int8).squeeze(),

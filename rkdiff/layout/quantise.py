@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -55,6 +55,9 @@ class Scales:
     file: str = ""
     """Where a user wrote them. Only then is a name that matches no tensor a mistake."""
 
+    def __hash__(self) -> int:
+        return hash(frozenset(self.tensors.items()))
+
 
 def scales_of(trace: Trace) -> Scales:
     """Those that a trace records. A `.rknn` has none for weights, whose scales follow from their values."""
@@ -74,6 +77,12 @@ def calibrate(values: Floats) -> Quantisation:
     return Quantisation(float(scales[0]), int(zero_points[0]))
 
 
+def covering(parts: Sequence[Quantisation | None]) -> Quantisation | None:
+    """One that spans the ranges of all the others. None for fp16."""
+    ends = [part.scale * (end - part.zero_point) for part in parts if part for end in (LOWEST, HIGHEST)]
+    return calibrate(np.array(ends, np.float32)) if ends else None
+
+
 def fixed_point(factor: float) -> tuple[int, int]:
     """The 15-bit scale and the right shift that multiply by a factor."""
     fraction, exponent = math.frexp(np.float32(factor))
@@ -89,6 +98,11 @@ class KernelScales:
     scales: NDArray[np.float64]
     zero_points: NDArray[np.int32]
     """This and `scales` have one entry for each kernel, or one for all."""
+
+    @classmethod
+    def exact(cls) -> KernelScales:
+        """For weights that are whole numbers."""
+        return cls(np.ones(1), np.zeros(1, np.int32))
 
     @property
     def differ(self) -> bool:

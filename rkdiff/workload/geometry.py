@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rkdiff.workload.model import Operation, Sizes
@@ -25,14 +26,31 @@ class ConvGeometry:
 
     @classmethod
     def of(cls, operation: Operation, input: Sizes, weights: Sizes | None = None) -> ConvGeometry:
-        """That of a two-dimensional Conv or, without weights, of a pool, which is like a depthwise convolution."""
-        (batch, channels, height, width), given = input, operation.attributes
-        kernels, _, rows, columns = weights or (channels, 1, *given["kernel_shape"])
-        (down, across), (top, left, bottom, right) = given.get("strides", (1, 1)), given.get("pads", (0, 0, 0, 0))
-        row_gap, column_gap = given.get("dilations", (1, 1))
+        """That of a Conv or, without weights, of a pool, which is like a depthwise convolution.
+
+        An op with one spatial axis has one row. With `ceil_mode`, the padding at the end covers the last window.
+        """
+        given, rank = operation.attributes, len(input) - 2
+
+        def pair(values: Sequence[int], missing: int) -> tuple[int, int]:
+            return (values[0], values[1]) if len(values) == 2 else (missing, values[0] if values else missing)
+
+        sizes, kernel = pair(input[2:], 1), pair(weights[2:] if weights else given.get("kernel_shape", input[2:]), 1)
+        strides, dilations = pair(given.get("strides", ()), 1), pair(given.get("dilations", ()), 1)
+        before, after = list(pair(given.get("pads", ())[:rank], 0)), list(pair(given.get("pads", ())[rank:], 0))
+        for axis, (size, stride) in enumerate(zip(sizes, strides, strict=True)):
+            span = (kernel[axis] - 1) * dilations[axis] + 1
+            if given.get("auto_pad", "").startswith("SAME"):
+                total = max(span - 1 - (size - 1) % stride, 0)
+                before[axis] = (total + (given["auto_pad"] == "SAME_LOWER")) // 2
+                after[axis] = total - before[axis]
+            elif given.get("ceil_mode"):
+                extra = (span - size - before[axis] - after[axis]) % stride
+                after[axis] += extra if after[axis] + extra < span else 0
         return cls(
-            channels, height, width, kernels, rows, columns, batch, given.get("group", 1 if weights else channels),
-            (down, across), (top, left, bottom, right), (row_gap, column_gap),
+            input[1], *sizes, weights[0] if weights else input[1], *kernel, input[0],
+            given.get("group", 1 if weights else input[1]),
+            strides, (before[0], before[1], after[0], after[1]), dilations,
         )  # fmt: skip
 
     @property

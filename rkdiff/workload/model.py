@@ -26,6 +26,9 @@ class Constant(NamedTuple):
     def of(cls, name: str, array: NDArray[Any]) -> Constant:
         return cls(name, array.shape, lambda: array)
 
+    def reshaped(self, shape: Sizes) -> Constant:
+        return self if shape == self.shape else Constant(self.name, shape, lambda: self.values().reshape(shape))
+
 
 class Operation(NamedTuple):
     """One node of the graph. Its kind and attributes are ONNX's. An optional input that is left out has no name."""
@@ -53,6 +56,11 @@ class Workload:
     seed: int | None = None
     """Set where the name and this seed give the constants."""
     opset: int = 13
+    types: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """numpy's names for the types of the tensors that are not float32."""
+
+    def type_of(self, tensor: str) -> str:
+        return self.types.get(tensor, "float32")
 
     @property
     def input_shapes(self) -> list[Sizes]:

@@ -88,6 +88,6 @@ def test_binary_is_not_sent_to_a_terminal(rkdiff, monkeypatch):
 
 
 def test_a_refused_shape_leaves_no_file(rkdiff, tmp_path):
-    finished = rkdiff("emit", "c8_h1_w400_oc8_k1x3_s50", "-o", tmp_path / "conv.h")
+    finished = rkdiff("emit", "c8_h1_w400_oc8_k1x32", "-o", tmp_path / "conv.h")
     assert (finished.status, list(tmp_path.iterdir())) == (2, [])
-    assert "CONV_X_STRIDE" in finished.err
+    assert "WEIGHT_WIDTH" in finished.err

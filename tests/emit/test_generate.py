@@ -64,6 +64,8 @@ UNLIKE_THE_VENDOR = [
     "c16_h33_w33_oc16_k31",
     "c9000_h2_w2_oc9000_k1_g9000",
     "c8_h200_w200_oc8_k3_s48",
+    "c8_h1_w400_oc8_k1x3_s50",  # The vendor's stream for it is wrong.
+    "c3_h40_w50_oc20_k3_s11_p1_relu_int8",
     "b2_c32_h1_w1_oc32_k1_p1",  # It runs the batch as a column, and pads only round that.
     "b2_c8_h1_w1_oc66000_k1",
 ]
@@ -154,7 +156,6 @@ def test_deltas_start_afresh_where_a_long_chain_needs_a_second_start():
 @pytest.mark.parametrize(
     ("name", "limit"),
     [
-        ("c8_h1_w400_oc8_k1x3_s50", "stride of 50 does not fit CNA_CONV_CON3.CONV_X_STRIDE, which holds at most 7"),
         ("c8_h1_w400_oc8_k1x32", "kernel width of 32 does not fit CNA_WEIGHT_SIZE2.WEIGHT_WIDTH"),
         ("c8_h99_w99_oc8_k3_d33", "dilation of 33 does not fit CNA_CONV_CON3.ATROUS_X_DILATION"),
         (

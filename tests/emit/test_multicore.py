@@ -153,7 +153,7 @@ def test_every_written_value_is_the_one_that_its_reason_gives(name):
         ("c16_h6_w6_oc88_k1", "WEIGHT_KERNELS", "each takes 32 of the 88"),
         ("c256_h6_w6_oc112_k3_p1", "WEIGHT_KERNELS", "11 weight banks hold only 78 of the 112 kernels"),
         ("c16_h6_w6_oc88_k1", "WEIGHT_REUSE", "by kernels never keep weights"),
-        ("c32_h8_w8_oc32_k1_g2", "HEIGHT_WDMA", "2 cores share the copy's 8 rows"),
+        ("c32_h8_w8_oc32_k1_g2", "HEIGHT_WDMA", "2 cores share the 8 rows"),
         ("c16_h6_w6_oc88_k1", "CUBE_OUT_CHANNEL", "a barrier task"),
     ],
 )

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from rkdiff.layout.weights import native_shape, pack_weights, stored_channels
+from rkdiff.hardware.chip import RK3588
+from rkdiff.hardware.dtype import FLOAT16, INT8, INT16
+from rkdiff.layout.weights import KernelLayout
 
 
 def test_groups_are_stored_whole_then_short():
@@ -14,18 +16,18 @@ def test_groups_are_stored_whole_then_short():
         for kernel in kernels
         for channel in channels
     ]
-    assert np.frombuffer(pack_weights(weights), np.int16).tolist() == expected
-    assert native_shape(weights.shape, 2)[-6:] == (1, 1, 1, 2, 2, 8)
+    assert np.frombuffer(KernelLayout(RK3588, INT16).pack(weights), np.int16).tolist() == expected
+    assert KernelLayout(RK3588, INT16).native_shape(weights.shape)[-6:] == (1, 1, 1, 2, 2, 8)
 
 
 def test_depthwise_weights_are_one_kernel():
     weights = np.arange(1, 7, dtype=np.int16).reshape(3, 1, 1, 2)
-    packed = np.frombuffer(pack_weights(weights, depthwise=True), np.int16)
+    packed = np.frombuffer(KernelLayout(RK3588, INT16, depthwise=True).pack(weights), np.int16)
     assert packed.reshape(2, 8).tolist() == [[1, 3, 5, 0, 0, 0, 0, 0], [2, 4, 6, 0, 0, 0, 0, 0]]
 
 
 def test_int8_kernels_come_in_pairs_and_are_padded_with_their_zero_point():
-    packed = pack_weights(np.full((1, 2, 1, 1), 5, np.int8), zero_points=np.array([7]))
+    packed = KernelLayout(RK3588, INT8).pack(np.full((1, 2, 1, 1), 5, np.int8), zero_points=np.array([7]))
     assert list(packed) == [5, 5] + [7] * 14 + [0] * 16
 
 
@@ -34,4 +36,4 @@ def test_int8_kernels_come_in_pairs_and_are_padded_with_their_zero_point():
     [(3, 2, False, 8), (24, 2, False, 32), (40, 2, False, 40), (40, 1, False, 48), (40, 1, True, 64)],
 )
 def test_a_short_group_never_has_three_atoms(channels, element_bytes, depthwise, stored):
-    assert stored_channels(channels, element_bytes, depthwise) == stored
+    assert KernelLayout(RK3588, {1: INT8, 2: FLOAT16}[element_bytes], depthwise).stored_channels(channels) == stored

@@ -1,7 +1,7 @@
 """Checks of the open generator that tests and benchmarks share."""
 
 from rkdiff.compare.expectation import expectation_of
-from rkdiff.compare.trial import RIGHT, Bench
+from rkdiff.compare.trial import RIGHT, Executor
 from rkdiff.decode.family import register_state
 from rkdiff.emit.generate import generate
 from rkdiff.workload.shape import Shape
@@ -21,6 +21,6 @@ def same_weights(ours, theirs):
 
 def faults_of(trace, expectation=None):
     """Lint's errors, and what is wrong with the result on the software NPU."""
-    outcome = Bench().run(trace, expectation or expectation_of(trace))
+    outcome = Executor().run(trace, expectation or expectation_of(trace))
     wrong = "" if outcome.status == RIGHT else f"{outcome.status}: {outcome.summary}"
     return [finding.message for finding in outcome.findings if finding.is_error], wrong

@@ -1,0 +1,355 @@
+"""The registers of the DPU's arithmetic: its BS, BN and EW stages, its lookup tables and its output converter.
+
+In int8 the values between the stages are integers. Each function here takes what one of them is worth, and gives that
+back where its stage changes it.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from rkdiff.emit import tables
+from rkdiff.emit.activation import Activation
+from rkdiff.emit.maps import FeatureMap
+from rkdiff.emit.registers import dpu
+from rkdiff.emit.registers.settings import Address, Settings, Why
+from rkdiff.layout.quantise import MULTIPLIER_SHIFT, KernelScales, Quantisation, fixed_point
+
+if TYPE_CHECKING:
+    from rkdiff.emit.ops.convolution import Convolution
+
+_BIAS, _WEIGHT_OFFSET, _MULTIPLIER = 1, 2, 4
+"""The bits of BRDMA_DATA_USE and NRDMA_DATA_USE."""
+_READERS = {"BS": "BRDMA", "BN": "NRDMA"}
+_SAME_SCALE = 1e-3
+"""Scales this close move no int8 value by more than a quarter of a step, so a copy does not convert between them."""
+_TABLES_END_TO_END = 2
+_ELEMENTWISE_CONSTANTS = 8
+_LARGEST_INTEGER = 2**31 - 1
+
+
+class Unit(NamedTuple):
+    """The real value of one step of an integer."""
+
+    size: float
+    formula: str
+
+    def shifted(self, bits: int) -> Unit:
+        """After the integers are multiplied by 2^bits."""
+        return Unit(self.size / 2**bits, f"{self.formula} / 2^{bits}" if bits > 0 else f"{self.formula} * 2^{-bits}")
+
+
+def _bits(value: float, unit: Unit | None) -> int:
+    """A real number as a 32-bit operand."""
+    if unit is None:
+        return int(np.float32(value).view(np.uint32))
+    return round(max(min(value / unit.size, _LARGEST_INTEGER), -_LARGEST_INTEGER)) % 2**32
+
+
+def _half_bits(value: float) -> int:
+    return int(np.float16(value).view(np.uint16))
+
+
+def _add_constant(settings: Settings, stage: str, why: Why, bits: int) -> None:
+    settings.set(f"DPU_{stage}_CFG", why, **{f"{stage}_BYPASS": 0, f"{stage}_ALU_BYPASS": 0, f"{stage}_ALU_ALGO": 2})
+    settings.set(f"DPU_{stage}_ALU_CFG", why, **{f"{stage}_ALU_OPERAND": bits % 2**32})
+
+
+def _multiply(settings: Settings, stage: str, why: Why, bits: int) -> None:
+    settings.set(f"DPU_{stage}_CFG", why, **{f"{stage}_BYPASS": 0, f"{stage}_MUL_BYPASS": 0})
+    settings.set(f"DPU_{stage}_MUL_CFG", why, **{f"{stage}_MUL_OPERAND": bits % 2**16})
+
+
+def _shift(settings: Settings, stage: str, why: Why, positive: int, negative: int) -> None:
+    settings.set(f"DPU_{stage}_MUL_CFG", why, **{f"{stage}_MUL_SHIFT_VALUE": positive})
+    settings.set("DPU_DATA_FORMAT", why, **{f"{stage}_MUL_SHIFT_VALUE_NEG": negative})
+
+
+def _read_for_each_channel(settings: Settings, stage: str, why: Why, columns: int) -> None:
+    reader = _READERS[stage]
+    settings.set(f"DPU_RDMA_RDMA_{reader}_CFG", why, **{f"{reader}_DATA_USE": columns})
+
+
+def add_from_memory(settings: Settings, stage: str, why: Why) -> None:
+    _add_constant(settings, stage, why, 0)
+    settings.set(f"DPU_{stage}_CFG", why, **{f"{stage}_ALU_SRC": "MEMORY"})
+    _read_for_each_channel(settings, stage, why, _BIAS)
+
+
+def multiply_from_memory(settings: Settings, stage: str, why: Why, also: int = 0) -> None:
+    _multiply(settings, stage, why, 0)
+    settings.set(f"DPU_{stage}_MUL_CFG", why, **{f"{stage}_MUL_SRC": "MEMORY"})
+    _read_for_each_channel(settings, stage, why, _MULTIPLIER | also)
+
+
+def channel_address(stage: str, buffer: str, channel: int, each: int) -> Address:
+    """Of the operands that a stage reads for each channel."""
+    return Address(
+        f"DPU_RDMA_RDMA_{stage}_BASE_ADDR", buffer, channel * each,
+        lambda: f"earlier channels * bytes for each = {channel}*{each} = {channel * each}",
+    )  # fmt: skip
+
+
+def after_convolution(settings: Settings, conv: Convolution) -> None:
+    """Bias in the BS stage, an addend in the EW stage, and the activation in the BN stage or after that addend."""
+    activation, unit = conv.activation, None
+    settings.set(dpu.READER_MODE, "the sums come from the convolution, not from memory", MRDMA_DISABLE=1)
+    if conv.bias:
+        add_from_memory(settings, "BS", "a bias for each channel is read from memory and added")
+    if conv.input.quantisation and conv.kernel_scales:
+        unit = _common_weight_scale(settings, conv.input.quantisation.stored, conv.kernel_scales)
+        if activation and activation.slopes:
+            if not conv.kernel_scales.differ:
+                _multiply(settings, "BS", f"2^{MULTIPLIER_SHIFT}, as all kernels have one scale", 2**MULTIPLIER_SHIFT)
+            unit = _room_for_slopes(settings, activation, unit)
+    if conv.addend:
+        _add_to_sums(settings, conv, conv.addend, unit)
+        return
+    if activation:
+        unit = _activate(settings, "BN", activation, unit)
+    if unit:
+        _rescale(settings, unit, conv.output)
+
+
+def _common_weight_scale(settings: Settings, input: Quantisation, kernels: KernelScales) -> Unit:
+    settings.set("DPU_BS_OW_CFG", "int8 sums are corrected for the weights' zero points", OD_BYPASS=0)
+    if kernels.differ:
+        why = "the bias table also gives each channel's weight zero point and multiplier"
+        multiply_from_memory(settings, "BS", why, also=_BIAS | _WEIGHT_OFFSET)
+        settings.set("DPU_BS_OW_CFG", why, OW_SRC="MEMORY")
+        why = f"a multiplier is its channel's weight scale / the largest one * 2^{MULTIPLIER_SHIFT}"
+        _shift(settings, "BS", why, MULTIPLIER_SHIFT, MULTIPLIER_SHIFT)
+    else:
+        settings.set("DPU_BS_OW_OP", "minus the one zero point of the weights", OW_OP=-int(kernels.zero_points[0]))
+    return Unit(input.scale * kernels.common, "input scale * largest weight scale")
+
+
+def _room_for_slopes(settings: Settings, activation: Activation, unit: Unit) -> Unit:
+    bits, negative = activation.slope_shift, MULTIPLIER_SHIFT + 1
+    why = f"positive sums keep {bits} more fraction bits than negative ones, which gain them from the slope"
+    _shift(settings, "BS", why, negative - bits, negative)
+    return unit.shifted(bits - 1)
+
+
+def _add_to_sums(settings: Settings, conv: Convolution, addend: FeatureMap, unit: Unit | None) -> None:
+    dpu.read_addend(settings, addend)
+    settings.set("DPU_EW_CFG", "the addend is added to the sums", EW_OP_CVT_BYPASS=0, EW_ALU_ALGO="ADD")
+    settings.set("DPU_EW_CFG", "a ReLU must follow the addition", EW_RELU_BYPASS=conv.activation is None)
+    if unit is None or addend.quantisation is None:
+        return
+    other = addend.quantisation.stored
+    if (excess := -fixed_point(other.scale / unit.size)[1]) > 0:
+        why = f"the sum is shifted right by {excess}, or the addend's scale would not fit its field"
+        _multiply(settings, "BN", why, 1)
+        _shift(settings, "BN", why, excess, excess)
+        unit = unit.shifted(-excess)
+    _convert_operand(settings, other, other.scale / _rescale(settings, unit, conv.output))
+
+
+def _convert_operand(settings: Settings, operand: Quantisation, factor: float) -> None:
+    scale, shift = fixed_point(abs(factor))
+    scale = scale if factor > 0 else -scale
+    why = f"second operand's scale / that of the first at this stage = {factor:.7g} = {scale} / 2^{shift}"
+    settings.set("DPU_EW_CVT_SCALE_VALUE", why, EW_OP_CVT_SCALE=scale % 2**16, EW_OP_CVT_SHIFT=shift)
+    _centre_operand(settings, operand)
+
+
+def _centre_operand(settings: Settings, operand: Quantisation) -> None:
+    why = f"the second operand's zero point, {operand.zero_point}, is taken off before it is scaled"
+    settings.set("DPU_EW_CVT_OFFSET_VALUE", why, EW_OP_CVT_OFFSET=-operand.zero_point)
+    settings.set("DPU_EW_CFG", why, EW_OP_CVT_BYPASS=0, EW_CVT_TYPE="OFFSET_FIRST")
+
+
+def _centre_input(settings: Settings, input: Quantisation) -> Unit:
+    _add_constant(settings, "BS", f"the input's zero point, {input.zero_point}, is taken off", -input.zero_point)
+    return Unit(input.stored.scale, "input scale")
+
+
+def _rescale(settings: Settings, unit: Unit, output: FeatureMap) -> float:
+    """The last stage turns integers that count in `unit` into the output's. Gives the unit as it is rounded."""
+    assert output.quantisation
+    size, wanted = float(np.float32(unit.size)), output.quantisation.stored.scale
+    scale, shift = fixed_point(size / wanted)
+
+    def why() -> str:
+        return f"{unit.formula} / output scale = {size:.7g} / {wanted:.7g} = {scale} / 2^{shift}"
+
+    settings.set("DPU_OUT_CVT_SCALE", why, OUT_CVT_SCALE=scale)
+    settings.set("DPU_OUT_CVT_SHIFT", why, OUT_CVT_SHIFT=shift)
+    settings.set("DPU_OUT_CVT_OFFSET", "the output's zero point", OUT_CVT_OFFSET=output.quantisation.zero_point)
+    return math.ldexp(scale, -shift) * wanted
+
+
+def _activate(settings: Settings, stage: str, activation: Activation, unit: Unit | None) -> Unit | None:
+    if activation.table:
+        return _look_up(settings, activation.table, unit)
+    if activation.bounds:
+        _clamp(settings, stage, *activation.bounds, unit)
+        return unit
+    why = "negative values are multiplied by the slope"
+    if activation.slope_buffer:
+        multiply_from_memory(settings, stage, f"{why} of their channel")
+    else:
+        (stored,) = activation.stored_slopes(unit is not None).view("<u2").tolist()
+        form = f"with {activation.slope_shift} fraction bits" if unit else "in fp16"
+        _multiply(settings, stage, f"{why}, {form}", stored)
+    settings.set(f"DPU_{stage}_CFG", why, **{f"{stage}_MUL_PRELU": 1})
+    return unit
+
+
+def _clamp(settings: Settings, stage: str, low: float, high: float, unit: Unit | None) -> None:
+    """The hardware clamps at zero, so another floor is taken off before and put back after."""
+    form = f"in units of {unit.size:.7g}" if unit else "in fp32"
+    settings.set(f"DPU_{stage}_CFG", "the ReLU runs in this stage", **{f"{stage}_BYPASS": 0, f"{stage}_RELU_BYPASS": 0})
+    if high < math.inf:
+        why = f"the ceiling, max - min = {high:g} - {low:g}, {form}"
+        settings.set(f"DPU_{stage}_CFG", why, **{f"{stage}_RELUX_EN": 1})
+        settings.set(f"DPU_{stage}_RELUX_CMP_VALUE", why, **{f"{stage}_RELUX_CMP_DAT": _bits(high - low, unit)})
+    if low:
+        _add_constant(settings, stage, f"the floor of {low:g} is taken off before the ReLU, {form}", _bits(-low, unit))
+        why = f"the floor of {low:g} is put back after the ReLU, {form}"
+        settings.set("DPU_EW_CFG", why, EW_BYPASS=0, EW_OP_BYPASS=0, EW_ALU_ALGO="ADD", EW_DATA_MODE="PER_PIXEL")
+        for lane in range(_ELEMENTWISE_CONSTANTS):
+            settings.set(f"DPU_EW_OP_VALUE_{lane}", why, **{f"EW_OPERAND_{lane}": _bits(low, unit)})
+
+
+def _look_up(settings: Settings, function: tables.TableFunction, unit: Unit | None, zero_point: int = 0) -> Unit | None:
+    """The BN stage brings x to the tables' units. An unbounded fp16 function leaves the task in the entries' units."""
+    for register in dpu.POINTERS:
+        why = "a task that uses the tables resets the register groups, and does not alternate them"
+        settings.set(register, why, POINTER_PP_EN=0, EXECUTER_PP_EN=0, POINTER_PP_MODE=0)
+        settings.set(register, why, POINTER_PP_CLEAR=1, EXECUTER_PP_CLEAR=1)
+    factor, half = function.input_factor, tables.HALF_RANGE
+    why = f"table units for one unit of x = {half} / {function.reach:.4g} = {factor:.6g}"
+    if unit:
+        scale, shift = fixed_point(unit.size * factor)
+        why += f"; times {unit.formula} ({unit.size:.7g}) that is {scale} / 2^{shift}"
+        _multiply(settings, "BN", why, scale)
+        _shift(settings, "BN", why, shift, shift)
+        _add_constant(settings, "BN", f"-zero point * multiplier = {-zero_point}*{scale}", -zero_point * scale)
+    else:
+        _multiply(settings, "BN", f"{why}, in fp16", _half_bits(factor))
+        offset = -(float(function.centre) * factor)
+        _add_constant(settings, "BN", f"minus the tables' centre, in their units: {offset:g}", _bits(offset, None))
+    settings.set("DPU_EW_CFG", f"{function.name} is looked up in the tables", EW_BYPASS=0, EW_LUT_BYPASS=0)
+    why = f"the two tables lie end to end, over -{half} to 0 and 0 to {half}, in segments of 2^{tables.SEGMENT_BITS}"
+    settings.set("DPU_LUT_CFG", why, LUT_LO_LE_MUX=_TABLES_END_TO_END, LUT_OFLOW_PRIORITY=1, LUT_HYBRID_PRIORITY=1)
+    settings.set("DPU_LUT_INFO", why, LUT_LE_INDEX_SELECT=tables.SEGMENT_BITS, LUT_LO_INDEX_SELECT=tables.SEGMENT_BITS)
+    settings.set("DPU_LUT_LE_START", why, LUT_LE_START=-half)
+    settings.set("DPU_LUT_LO_END", why, LUT_LO_END=half)
+    if function.slope_above:
+        why = f"a slope of 1 above the tables = output factor / input factor = {function.output_factor:.6g} / "
+        _slope(settings, "LO", "OFLOW", function.slope_above, f"{why}{factor:.6g}")
+    if unit:
+        return Unit(1 / function.output_factor, "the unit of a table entry")
+    if function.bounded:
+        why = f"result = (entry + 1) / 2^15, as entries are f(x) * {tables.FULL_SCALE}"
+        settings.set("DPU_OUT_CVT_OFFSET", why, OUT_CVT_OFFSET=1)
+        settings.set("DPU_OUT_CVT_SHIFT", why, MINUS_EXP=15)
+    return None
+
+
+def _slope(settings: Settings, table: str, side: str, slope: float, why: str) -> None:
+    scale, shift = fixed_point(slope)
+    why += f" = {scale} / 2^{shift}"
+    settings.set(f"DPU_LUT_{table}_SLOPE_SCALE", why, **{f"LUT_{table}_SLOPE_{side}_SCALE": scale})
+    settings.set(f"DPU_LUT_{table}_SLOPE_SHIFT", why, **{f"LUT_{table}_SLOPE_{side}_SHIFT": shift})
+
+
+def undo_table_scale(settings: Settings, function: tables.TableFunction) -> None:
+    root = function.output_factor**-0.5
+    why = f"1 / {function.output_factor:.6g} is too small for fp16, so two stages each multiply by its root, {root:.5g}"
+    for stage in "BS", "BN":
+        _multiply(settings, stage, why, _half_bits(root))
+
+
+def slope_stage(activation: Activation, input: FeatureMap) -> str:
+    """The stage that applies an activation in a task without a convolution."""
+    return "BN" if input.quantisation and (activation.slopes or (activation.bounds or (0,))[0]) else "BS"
+
+
+def on_one_map(settings: Settings, input: FeatureMap, output: FeatureMap, activation: Activation | None) -> None:
+    """The arithmetic of a copy: any activation, and in int8 the change of scale."""
+    before, after = input.quantisation, output.quantisation
+    if activation and activation.table:
+        _table_alone(settings, activation.table, before, output)
+    elif before is None or after is None:
+        if activation:
+            _activate(settings, "BS", activation, None)
+    else:
+        alike = before.zero_point == after.zero_point and math.isclose(before.scale, after.scale, rel_tol=_SAME_SCALE)
+        if alike and not activation:
+            return
+        unit = _centre_input(settings, before)
+        settings.set("DPU_OUT_CVT_OFFSET", "the output's zero point", OUT_CVT_OFFSET=after.zero_point)
+        if activation and activation.slopes:
+            bits = activation.slope_shift
+            why = f"positive values gain {bits} fraction bits here, and negative ones from the slope"
+            _multiply(settings, "BS", why, 2**bits)
+            _shift(settings, "BS", why, 0, bits)
+            unit, alike = unit.shifted(bits), False
+        if activation:
+            _activate(settings, slope_stage(activation, input), activation, unit)
+        if not alike:
+            _rescale(settings, unit, output)
+
+
+def _table_alone(
+    settings: Settings, function: tables.TableFunction, input: Quantisation | None, output: FeatureMap
+) -> None:
+    unit = Unit(input.stored.scale, "input scale") if input else None
+    if unit := _look_up(settings, function, unit, input.zero_point if input else 0):
+        _rescale(settings, unit, output)
+    if function.slope_below:
+        why = f"below the tables, a line from the first entry to one unit at x = {function.tail:.4g}"
+        _slope(settings, "LE", "UFLOW", function.slope_below, why)
+        settings.set("DPU_EW_CFG", "max(result, 0) ends the line below the tables", EW_OP_BYPASS=0, EW_ALU_ALGO="MAX")
+
+
+def with_constant(settings: Settings, operator: str, value: float | None) -> None:
+    """Adds or multiplies fp16 features by one number or, without a value, by one for each channel."""
+    if operator == "Add":
+        settings.set("DPU_EW_CFG", "cleared in every addition, even with the stage bypassed", EW_OP_CVT_BYPASS=0)
+    if value is None:
+        apply = add_from_memory if operator == "Add" else multiply_from_memory
+        apply(settings, "BS", "the constant has a value for each channel, which is read from memory")
+    elif operator == "Add":
+        _add_constant(settings, "BS", f"{value:g} is added, in fp32", _bits(value, None))
+    else:
+        _multiply(settings, "BS", f"the features are multiplied by {value:g}, in fp16", _half_bits(value))
+
+
+def on_two_maps(
+    settings: Settings, operator: str, input: FeatureMap, operand: FeatureMap, output: FeatureMap, relu: bool
+) -> None:
+    why = f"the op is {operator}"
+    settings.set("DPU_EW_CFG", "a ReLU follows in the same stage, if the op has one", EW_RELU_BYPASS=not relu)
+    if operator == "Mul":
+        settings.set("DPU_EW_CFG", why, EW_OP_TYPE=1)
+    elif operator == "Max":
+        settings.set("DPU_EW_CFG", why, EW_ALU_ALGO="MAX")
+    elif operator == "Div":
+        settings.set("DPU_EW_CFG", why, EW_ALU_ALGO="DIVIDE")
+        dpu.stay_in_halves(settings, "the divider works in fp16")
+    else:
+        subtracts = operator == "Sub" and not input.quantisation
+        why += "; in int8 a subtraction adds with a negative scale" if input.quantisation else ""
+        settings.set("DPU_EW_CFG", why, EW_OP_CVT_BYPASS=0, EW_ALU_ALGO="SUBTRACT" if subtracts else "ADD")
+    if input.quantisation is None or operand.quantisation is None:
+        return
+    unit, other = _centre_input(settings, input.quantisation), operand.quantisation.stored
+    if operator == "Mul":
+        _centre_operand(settings, other)
+        _rescale(settings, Unit(unit.size * other.scale, "product of the inputs' scales"), output)
+        return
+    bits = max(min(MULTIPLIER_SHIFT, fixed_point(other.scale / unit.size)[1]), 0)
+    why = (
+        f"the first input gains {bits} fraction bits, the most up to {MULTIPLIER_SHIFT} that the second's scale allows"
+    )
+    _multiply(settings, "BS", why, 2**bits)
+    unit = unit.shifted(bits)
+    _convert_operand(settings, other, other.scale / unit.size * (-1 if operator == "Sub" else 1))
+    _rescale(settings, unit, output)
