@@ -38,7 +38,8 @@ def fit(terms: Terms, rows: Rows, values: Column) -> list[Formula]:
     counts = np.unique(values, return_counts=True)[1]
     bits = (len(counts) - 1) * math.log2(np.ptp(values) + 1) - counts @ np.log2(counts / len(values))
     largest = max(float(bits) / _BITS_A_SIZE, 3)
-    searches: list[_Search] = [_linear, partial(_products, factors=_MOST_FACTORS), _divided, _extremes, _sums]
+    products = partial(_products, factors=_MOST_FACTORS)
+    searches: list[_Search] = [_linear, products, _divided, _extremes, _sums, _weighted_sums]
     return _fit(terms, rows, values, searches if largest > _SMALL_SIZE else [_linear], largest)
 
 
@@ -170,3 +171,21 @@ def _sums(terms: Terms, rows: Rows, values: Column) -> Iterator[Formula]:
             rest = values - terms.values[rows, first] - sign * terms.values[rows, others[first]].astype(np.int64)
             if (rest == rest[0]).all():
                 yield apply(operation, terms[first], terms[others[first]]) + int(rest[0])
+
+
+def _weighted_sums(terms: Terms, rows: Rows, values: Column) -> Iterator[Formula]:
+    """`x * j + y * k + m`, for two plain quantities."""
+    if len(rows) < _PROBES:
+        return
+    plain = np.flatnonzero(terms.sizes <= 3)
+    steps = terms.values[np.ix_(rows, plain)].astype(np.int64)
+    steps, start, rises = steps - steps[0], steps[0], values - values[0]
+    # Least squares for all pairs at once, by Cramer's rule.
+    gram, right = steps.T.astype(float) @ steps, rises.astype(float) @ steps
+    determinants = np.outer(gram.diagonal(), gram.diagonal()) - gram**2
+    weights = np.rint((np.outer(right, gram.diagonal()) - gram * right) / np.maximum(determinants, 1))
+    for x, y in np.argwhere((weights > 0) & (weights.T != 0) & (np.abs(weights) + np.abs(weights.T) < 2**16)):
+        j, k = int(weights[x, y]), int(weights[y, x])
+        if (steps[:, x] * j + steps[:, y] * k == rises).all():
+            total = apply("+" if k > 0 else "-", terms[plain[x]] * j, terms[plain[y]] * abs(k))
+            yield total + int(values[0] - start[x] * j - start[y] * k)

@@ -99,6 +99,9 @@ class Solver:
     def _divide(self, register: Register, pieces: list[BitRange]) -> list[FittedBits]:
         """The pieces as one field, or cut at the widest stretch of fixed bits, or else at the last rise."""
         place = BitRange(pieces[0].low, pieces[-1].high)
+        if first := self._leading_quantity(register, place):
+            above = [piece._replace(low=max(piece.low, first.high + 1)) for piece in pieces if piece.high > first.high]
+            return [FittedBits(first, self.formula(register, first)), *self._divide(register, above)]
         whole = [FittedBits(place, formula := self.formula(register, place))]
         gap, cut = max(((pieces[n].low - pieces[n - 1].high - 1, n) for n in range(1, len(pieces))), default=(0, 0))
         if not cut or (formula and not gap and formula.size <= _PLAIN_SIZE and formula.head != "*"):
@@ -110,6 +113,17 @@ class Solver:
         if any(part.formula is None for part in parts) and all(map(is_flag, filter(None, dict(parts).values()))):
             return whole
         return min(whole, parts, key=_cost)
+
+    def _leading_quantity(self, register: Register, place: BitRange) -> BitRange | None:
+        """The lowest bits, if they hold one quantity exactly or less one. The bits above are then another field."""
+        rows = self.table.rows(register)
+        values = self.table.values(register)[rows]
+        columns = np.stack([quantity.evaluate(self.table.columns)[rows] for quantity in quantities.QUANTITIES])
+        for high in range(place.low + 1, place.high):
+            stored = BitRange(place.low, high).of(values)
+            if len(np.unique(stored)) > 2 and any((columns - less == stored).all(axis=1).any() for less in (0, 1)):
+                return BitRange(place.low, high)
+        return None
 
     def _widened(self, register: Register, field: FittedBits, taken: int) -> FittedBits:
         """With the fixed bits below it, if the formula is then no larger: `round_up(c, 8)` for `ceil_div(c, 8)`."""
