@@ -47,6 +47,10 @@ def measure(options: Options) -> Iterator[Figure]:
         for driver in ("rknpu", "rocket"):
             command = [in_c[0], driver, *in_c[2:]]
             yield _each_submit(driver, [*command, "submits=1"], [*command, f"submits={submits}"], runs)
+            for buffers, room in (("small buffers", 0), ("12 MiB of buffers", 4)):
+                fresh = [*command, "fresh", f"room={room}"]
+                few, many = [*fresh, "submits=1"], [*fresh, f"submits={submits // 5}"]
+                yield _each_submit(f"{driver}, {buffers} that are new each time", few, many, runs, goal_ms=25)
         if "conv" in options.peers:
             command = [sys.executable, str(options.peers["conv"])]
             yield _each_submit("conv.py, 12 MB of buffers", *([*command, shape] for shape in PEER_SHAPES), runs)
@@ -67,7 +71,7 @@ def _start(kind: str, command: list[str], folder: Path, runs: int) -> Figure:
     return Figure(f"Capture adds to a start: {kind}", f"{added:.2f} s", f"{alone:.2f} s alone", "1 s", added <= 1)
 
 
-def _each_submit(kind: str, few: list[str], many: list[str], runs: int) -> Figure:
+def _each_submit(kind: str, few: list[str], many: list[str], runs: int, goal_ms: int = 10) -> Figure:
     counts = [len(capture_program(command, stdout="drop").jobs) for command in (few, many)]
 
     def slope(run: Callable[[list[str]], object]) -> float:
@@ -76,7 +80,13 @@ def _each_submit(kind: str, few: list[str], many: list[str], runs: int) -> Figur
 
     alone = slope(_alone)
     added = slope(lambda command: capture_program(command, stdout="drop")) - alone
-    return Figure(f"Capture adds to a submit: {kind}", f"{added:.1f} ms", f"{alone:.1f} ms alone", "10 ms", added <= 10)
+    return Figure(
+        f"Capture adds to a submit: {kind}",
+        f"{added:.1f} ms",
+        f"{alone:.1f} ms alone",
+        f"{goal_ms} ms",
+        added <= goal_ms,
+    )
 
 
 def _reading(folder: Path, size: int, runs: int) -> Iterator[Figure]:

@@ -131,5 +131,5 @@ def _served_by(npu: VirtualNpu, session: CaptureSession) -> CaptureSession:
         variables["LD_PRELOAD"] = f"{link}:{variables['LD_PRELOAD']}"
         session = replace(session, ioctl="rkdiff_locked_ioctl")
     return replace(
-        session, variables={**session.variables, **variables}, device_memory=npu.memory_at, starter=start_confined
+        session, variables={**session.variables, **variables}, device_memory=npu.buffer_at, starter=start_confined
     )

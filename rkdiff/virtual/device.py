@@ -25,7 +25,7 @@ from rkdiff.util.c_compiler import build_c
 from rkdiff.util.files import naming
 from rkdiff.virtual.channel import Caller, MessageKind, Refusal
 from rkdiff.virtual.hardware import Hardware, Hook
-from rkdiff.virtual.memory import Heap
+from rkdiff.virtual.memory import BufferObject, Heap
 from rkdiff.virtual.nodes import DRIVERS, write_tree
 from rkdiff.virtual.open_file import DmaBufFile, KernelState, OpenFile
 from rkdiff.virtual.problems import Problem, Problems
@@ -115,12 +115,14 @@ class VirtualNpu:
         """Spent on linting and executing."""
         return self._kernel.hardware.seconds
 
-    def memory_at(self, key: int, *, for_cpu: bool = False) -> mmap.mmap | None:
-        """What the NPU or the CPU sees of the live buffer that has this mmap offset, or on rknpu this `obj_addr`."""
-        allocation = self._kernel.heap.by_offset.get(key) or self._kernel.heap.by_object.get(key)
-        if allocation is None:
-            return None
-        return allocation.cpu_data if for_cpu else allocation.data
+    def buffer_at(self, key: int) -> BufferObject | None:
+        """The live buffer that has this mmap offset, or on rknpu this `obj_addr`."""
+        return self._kernel.heap.by_offset.get(key) or self._kernel.heap.by_object.get(key)
+
+    def memory_at(self, key: int) -> mmap.mmap | None:
+        """What the NPU sees of that buffer."""
+        buffer = self.buffer_at(key)
+        return buffer.data if buffer else None
 
     def environment(self, machine: str | None = None) -> dict[str, str]:
         """The variables to add for a program. For another machine's, they are for the guest (qemu's -E)."""

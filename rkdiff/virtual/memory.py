@@ -8,7 +8,8 @@ import itertools
 import mmap
 import os
 import resource
-from collections.abc import Collection
+import weakref
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -46,6 +47,10 @@ class BufferObject:
     busy_until: float = 0.0
     """When the job that hangs while writing it will be given up."""
 
+    def __post_init__(self) -> None:
+        # A capture may still read the buffer after the program has freed it.
+        weakref.finalize(self, os.close, self.fd)
+
     @property
     def name(self) -> str:
         return f"buffer{self.number}"
@@ -65,6 +70,22 @@ class BufferObject:
 
     def read(self, offset: int, size: int) -> bytes:
         return self.data[offset : offset + size]
+
+    def used_ranges(self) -> Iterator[tuple[int, int]]:
+        """The pages that anyone has touched. Reading the others would make the kernel allocate and clear them."""
+        if self.cache:
+            yield 0, self.size
+            return
+        end = 0
+        while end < self.size:
+            try:
+                start = os.lseek(self.fd, end, os.SEEK_DATA)
+                end = os.lseek(self.fd, start, os.SEEK_HOLE)
+            except OSError as error:
+                if error.errno != errno.ENXIO:  # A real dma-buf cannot tell.
+                    yield end, self.size
+                return
+            yield start, end
 
 
 class IommuDomain:
@@ -134,7 +155,6 @@ class Heap:
         """The pages stay for as long as anyone has them mapped."""
         del self.by_offset[allocation.map_offset], self.by_object[allocation.obj_addr]
         allocation.space.allocations.remove(allocation)
-        os.close(allocation.fd)
         if (cache := allocation.cache) and cache.has_stale_lines and not cache.results_are_used:
             message = f"the NPU wrote to {allocation.description}, which the program never synced from the device"
             self._problems.add("warning", message)

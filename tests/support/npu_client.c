@@ -2,7 +2,8 @@
  *
  * As a program: npu_client rknpu|misc|rocket PLAN OUTPUT [submits=N] [threads=N] [unmap] [segfault|hang|fail]
  *   [fresh] new buffers for each submit; [domain=N] works in that IOMMU domain, beside a buffer in another;
- *   [import] the output is a dma-buf; [unsynced] the output is never synced to the CPU
+ *   [import] the output is a dma-buf; [unsynced] the output is never synced to the CPU;
+ *   [room=N] each buffer has N MiB to spare; [vary] each submit reads its input from another offset
  * With -DRUNTIME it is a stand-in for librknnrt that takes its plan from $PLAN.
  */
 #define _GNU_SOURCE
@@ -40,7 +41,7 @@ struct client {
 
 static const struct plan *plan;
 static const char *driver = "rknpu";
-static uint32_t domain, imports_output;
+static uint32_t domain, imports_output, room;
 
 static void require(int condition, const char *what)
 {
@@ -111,7 +112,7 @@ static void load(struct client *client)
     client->fd = open(is("rocket") ? "/dev/accel/accel0" : is("misc") ? "/dev/rknpu" : "/dev/dri/card1", O_RDWR);
     require(client->fd >= 0, "open");
     for (uint32_t index = 0; index < plan->buffers; content += plan->rest[index++]) {
-        allocate(client, &client->buffers[index], plan->rest[index],
+        allocate(client, &client->buffers[index], plan->rest[index] + room,
                  imports_output && index == plan->output ? 0 : 0x403);
         memcpy(client->buffers[index].bytes, content, plan->rest[index]);
     }
@@ -221,6 +222,15 @@ static void unload(struct client *client)
     close(client->fd);
 }
 
+static void move_input(struct client *client)
+{
+    const uint32_t *relocations = plan->rest + plan->buffers + 3 * plan->tasks;
+    for (uint32_t index = 0; index < plan->relocations; index++)
+        if (relocations[2 * index + 1] == plan->input)
+            *(uint64_t *)(client->buffers[0].bytes + relocations[2 * index]) += 16 << 16;
+    hand_over(client, &client->buffers[0], 0);
+}
+
 static void *work(void *unused)
 {
     struct client client;
@@ -240,6 +250,8 @@ static void *work(void *unused)
             input->bytes[1] ^= 0x80; /* the sign of the first value */
             hand_over(&client, input, 0);
         }
+        if (round && option("vary", 0))
+            move_input(&client);
         submit(&client);
         if (!option("unsynced", 0))
             hand_over(&client, output, 1);
@@ -253,7 +265,7 @@ static void *work(void *unused)
 int main(int count, char **arguments)
 {
     word_count = count, words = arguments, driver = arguments[1];
-    domain = option("domain", 0), imports_output = option("import", 0);
+    domain = option("domain", 0), imports_output = option("import", 0), room = option("room", 0) << 20;
     read_plan(arguments[2]);
     pthread_t threads[8];
     for (int index = 1; index < option("threads", 1); index++)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import mmap
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from rkdiff.capture.live.coherence import Span
-from rkdiff.capture.live.contents import Contents, OwnMapping
+from rkdiff.capture.live.contents import Contents, OwnMapping, Piece, VirtualBuffer
 from rkdiff.capture.live.process import UnreadableError
 
 
@@ -36,8 +36,7 @@ class Allocation:
     shared_as: Client | None = None
     """Its dma-buf."""
     contents: Contents | None = None
-    cpu_view: mmap.mmap | None = None
-    """What the CPU sees, where `contents` is what the virtual NPU sees."""
+    virtual: VirtualBuffer | None = None
 
     @property
     def can_sync(self) -> bool:
@@ -54,6 +53,12 @@ class Allocation:
         if self.contents is None:
             raise UnreadableError(f"the buffer at {self.address:#x} is not mapped in the program")
         return self.contents.view(offset, size)
+
+    def pieces(self, offset: int, size: int) -> list[Piece]:
+        """The parts of that range that may hold anything but zeros."""
+        ranges = self.virtual.used_ranges() if self.virtual else [(0, self.size)]
+        within = ((max(start, offset), min(end, offset + size)) for start, end in ranges)
+        return [(start, self.view(start, end - start)) for start, end in within if start < end]
 
     def read(self, offset: int, size: int) -> bytes:
         return bytes(self.view(offset, size)).ljust(size, b"\0")
@@ -115,8 +120,9 @@ class Allocations:
             for other in sorted(
                 reachable, key=lambda each: (each.client == client, each.domain == known, nearness(each)), reverse=True
             ):
-                if (other.client == client and other.domain == known) or not any(map(other.overlaps, space)):
-                    space.append(other)
+                index = bisect(space, other.address, key=lambda each: each.address)
+                if not any(map(other.overlaps, space[max(0, index - 1) : index + 1])):
+                    space.insert(index, other)
             self._spaces[client, domain] = space
         return self._spaces[client, domain]
 

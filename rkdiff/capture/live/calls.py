@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import mmap
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 from rkdiff.capture.live.allocations import Allocation, Allocations, Client
 from rkdiff.capture.live.coherence import Sync, sync_dma_buf, sync_rknpu, sync_rocket
-from rkdiff.capture.live.contents import OwnMapping, ProgramMapping
+from rkdiff.capture.live.contents import OwnMapping, ProgramMapping, VirtualBuffer
 from rkdiff.capture.live.process import Process, SharedFile, UnreadableError
 from rkdiff.capture.live.recording import Recorded, Recording, Waiting
 from rkdiff.capture.live.runtime import Runtime, runtime_in_process
@@ -23,14 +21,10 @@ from rkdiff.util import limits
 
 OnReturn = Callable[[int], None]
 """Takes the call's result."""
+DeviceMemory = Callable[[int], VirtualBuffer | None]
+"""Finds a buffer by its mmap offset or its `obj_addr`."""
 SYNCS = (rknpu.code(rknpu.Call.MEM_SYNC), rknpu.code(rknpu.Call.MEM_SYNC, misc=True), rocket.PREP_BO)
 """The requests that matter only while results are awaited."""
-
-
-class DeviceMemory(Protocol):
-    """The buffers of a device that lives in this process, by their mmap offset or their `obj_addr`."""
-
-    def __call__(self, key: int, *, for_cpu: bool = False) -> mmap.mmap | None: ...
 
 
 @dataclass(frozen=True)
@@ -179,9 +173,8 @@ class Calls:
             if descriptors is None:
                 raise InvalidSubmitError("task_obj_addr is no buffer's obj_addr")
             # The driver reads descriptors with the CPU.
-            content = (
-                memoryview(descriptors.cpu_view) if descriptors.cpu_view else descriptors.view(0, descriptors.size)
-            )
+            virtual = descriptors.virtual
+            content = memoryview(virtual.cpu_data) if virtual else descriptors.view(0, descriptors.size)
             return rknpu_submission(argument, content)
 
         waiting = Waiting.UNSEEN if argument.flags & rknpu.JOB_NONBLOCK else Waiting.BLOCKS
@@ -288,11 +281,9 @@ class Calls:
             allocation.contents = OwnMapping(file.memory, file, sync)
 
     def _hold_virtual(self, allocation: Allocation, key: int) -> None:
-        """The virtual NPU's memory is read as the NPU sees it, which touches no cache."""
         assert self._device_memory
-        if (memory := self._device_memory(key)) is not None:
-            allocation.contents = OwnMapping(memory)
-            allocation.cpu_view = self._device_memory(key, for_cpu=True)
+        if buffer := self._device_memory(key):
+            allocation.contents, allocation.virtual = OwnMapping(buffer.data), buffer
 
 
 def _succeeded(result: int) -> bool:

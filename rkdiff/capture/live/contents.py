@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,9 +13,13 @@ from rkdiff.capture.live.coherence import Sync
 from rkdiff.capture.live.process import Process, SharedFile
 
 _BLOCK_BYTES = 128 * 1024
+_ZEROS = bytearray(_BLOCK_BYTES)
 _UNIT = np.dtype("u8")
 _GAP_UNITS = 64
 """Changes that lie closer than this make one patch."""
+
+Piece = tuple[int, memoryview]
+"""An offset in a buffer, and the bytes from there on."""
 
 
 class Contents(Protocol):
@@ -40,6 +44,19 @@ class OwnMapping:
         return memoryview(self.memory)[offset : offset + size]
 
 
+class VirtualBuffer(Protocol):
+    """A buffer of a device that lives in this process. It is read as the NPU sees it, which touches no cache."""
+
+    @property
+    def data(self) -> mmap.mmap: ...
+
+    @property
+    def cpu_data(self) -> mmap.mmap: ...
+
+    def used_ranges(self) -> Iterable[tuple[int, int]]:
+        """Starts and ends. All the rest has never been touched, and is zero."""
+
+
 @dataclass(frozen=True)
 class ProgramMapping:
     """The program's own mapping, which may be shorter than the buffer."""
@@ -55,43 +72,60 @@ class ProgramMapping:
 
 
 class Snapshot:
-    """A buffer as it was last seen."""
+    """A buffer as it was last seen. Blocks that have only ever held zeros take no memory."""
 
-    def __init__(self, content: memoryview, size: int) -> None:
-        self._bytes = bytearray(content)
-        self._bytes += bytes(size - len(content))
+    def __init__(self, pieces: Iterable[Piece]) -> None:
+        self._blocks: dict[int, bytearray] = {}
+        for number, start, content in self._changed_blocks(pieces):
+            self._blocks[number][start : start + len(content)] = content
 
     def trimmed(self) -> bytes:
         """Without the zeros at the end."""
-        zeros, end = bytes(_BLOCK_BYTES), len(self._bytes)
-        while end >= _BLOCK_BYTES and self._bytes.startswith(zeros, end - _BLOCK_BYTES):
-            end -= _BLOCK_BYTES
-        start = max(0, end - _BLOCK_BYTES)
-        return bytes(memoryview(self._bytes)[: start + len(self._bytes[start:end].rstrip(b"\0"))])
+        for number in sorted(self._blocks, reverse=True):
+            if length := len(self._blocks[number].rstrip(b"\0")):
+                return self._read(0, number * _BLOCK_BYTES + length)
+        return b""
 
-    def update(self, offset: int, content: memoryview) -> list[tuple[int, bytes]]:
-        """Takes in what now lies at an offset and returns the runs that changed. It works in whole 8-byte units."""
+    def update(self, pieces: Iterable[Piece]) -> list[tuple[int, bytes]]:
+        """Takes in what now lies there and returns the runs that changed. It works in whole 8-byte units."""
         runs: list[list[int]] = []
-        content = content[: len(content) - len(content) % _UNIT.itemsize]
-        for start in range(0, len(content), _BLOCK_BYTES):
-            block, place = content[start : start + _BLOCK_BYTES], offset + start
-            # startswith is memcmp without a copy.
-            if self._bytes.startswith(block, place):
-                continue
-            for low, high in self._take(place, block):
+        for number, start, content in self._changed_blocks(pieces):
+            for low, high in self._take(number, start, content[: len(content) - len(content) % _UNIT.itemsize]):
                 if runs and low - runs[-1][1] <= _GAP_UNITS * _UNIT.itemsize:
                     runs[-1][1] = high
                 else:
                     runs.append([low, high])
-        return [(low, bytes(memoryview(self._bytes)[low:high])) for low, high in runs]
+        return [(low, self._read(low, high)) for low, high in runs]
 
-    def _take(self, place: int, block: memoryview) -> Iterator[tuple[int, int]]:
-        new = np.frombuffer(block, _UNIT).copy()
-        old = np.frombuffer(self._bytes, _UNIT, len(new), place)
+    def _changed_blocks(self, pieces: Iterable[Piece]) -> Iterator[tuple[int, int, memoryview]]:
+        """The number of each block that differs from the new content, and the part of that content that lies in it."""
+        for offset, content in pieces:
+            while content:
+                number, start = divmod(offset, _BLOCK_BYTES)
+                part, content = content[: _BLOCK_BYTES - start], content[_BLOCK_BYTES - start :]
+                offset += len(part)
+                # startswith is memcmp without a copy.
+                if not self._blocks.get(number, _ZEROS).startswith(part, start):
+                    if number not in self._blocks:
+                        self._blocks[number] = bytearray(_BLOCK_BYTES)
+                    yield number, start, part
+
+    def _read(self, low: int, high: int) -> bytes:
+        return b"".join(
+            memoryview(self._blocks.get(number, _ZEROS))[
+                max(0, low - number * _BLOCK_BYTES) : high - number * _BLOCK_BYTES
+            ]
+            for number in range(low // _BLOCK_BYTES, -(-high // _BLOCK_BYTES))
+        )
+
+    def _take(self, number: int, start: int, content: memoryview) -> Iterator[tuple[int, int]]:
+        new = np.frombuffer(content, _UNIT).copy()
+        old = np.frombuffer(self._blocks[number], _UNIT, len(new), start)
         changed = np.flatnonzero(new != old)
         old[:] = new
         if len(changed):
             breaks = np.flatnonzero(np.diff(changed) > _GAP_UNITS)
             firsts, lasts = changed[np.append(0, breaks + 1)], changed[np.append(breaks, -1)]
+            offset = number * _BLOCK_BYTES + start
             for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True):
-                yield place + first * _UNIT.itemsize, place + (last + 1) * _UNIT.itemsize
+                yield offset + first * _UNIT.itemsize, offset + (last + 1) * _UNIT.itemsize

@@ -9,7 +9,7 @@ from enum import Enum
 
 from rkdiff.capture.live.allocations import Allocation
 from rkdiff.capture.live.coherence import Span, written_spans
-from rkdiff.capture.live.contents import Snapshot
+from rkdiff.capture.live.contents import Piece, Snapshot
 from rkdiff.capture.live.process import UnreadableError
 from rkdiff.capture.live.roles import addresses_in
 from rkdiff.capture.submitted import Submitted, read_job
@@ -149,12 +149,12 @@ class Recording:
             self.notes["Results in cacheable memory that the program never synced may be stale."] += 1
         self._awaited.pop(allocation, None)
         self._snapshots.pop(allocation, None)
-        allocation.contents = allocation.cpu_view = None
+        allocation.contents = allocation.virtual = None
 
     def _before(self, job: Recorded, allocation: Allocation) -> None:
         if allocation not in self._snapshots:
-            if (content := self._view(allocation, 0, allocation.size)) is not None:
-                self._snapshots[allocation] = Snapshot(content, allocation.size)
+            if (pieces := self._pieces(allocation, 0, allocation.size)) is not None:
+                self._snapshots[allocation] = Snapshot(pieces)
                 self.initial[allocation.name] = self._snapshots[allocation].trimmed()
                 self._bytes += len(self.initial[allocation.name])
             return
@@ -190,16 +190,16 @@ class Recording:
             self.revision += 1
 
     def _changes(self, allocation: Allocation, offset: int, size: int) -> list[Patch]:
-        content = self._view(allocation, offset, size) if allocation in self._snapshots else None
-        if content is None:
+        pieces = self._pieces(allocation, offset, size) if allocation in self._snapshots else None
+        if pieces is None:
             return []
-        patches = [Patch(allocation.name, *run) for run in self._snapshots[allocation].update(offset, content)]
+        patches = [Patch(allocation.name, *run) for run in self._snapshots[allocation].update(pieces)]
         self._bytes += sum(len(patch.data) for patch in patches)
         return patches
 
-    def _view(self, allocation: Allocation, offset: int, size: int) -> memoryview | None:
+    def _pieces(self, allocation: Allocation, offset: int, size: int) -> list[Piece] | None:
         try:
-            return allocation.view(offset, size)
+            return allocation.pieces(offset, size)
         except UnreadableError as error:
             self.notes[f"Data is missing: {error}."] += 1
             return None

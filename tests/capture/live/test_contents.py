@@ -10,14 +10,14 @@ SIZE = 300 * 1024
 
 @given(st.lists(st.tuples(st.integers(0, SIZE - 1), st.integers(1, 200_000), st.integers(0, 255)), max_size=5))
 def test_the_runs_turn_the_old_content_into_the_new(fills):
-    shadow, new, patched = Snapshot(memoryview(b""), SIZE), np.zeros(SIZE, np.uint8), bytearray(SIZE)
+    snapshot, new, patched = Snapshot([]), np.zeros(SIZE, np.uint8), bytearray(SIZE)
     for start, length, value in fills:
         new[start : start + length] = value
-    for offset, data in shadow.update(0, new.data):
+    for offset, data in snapshot.update([(0, new.data[:5000]), (5000, new.data[5000:])]):
         assert any(data[:8]) and any(data[-8:])
         patched[offset : offset + len(data)] = data
-    assert patched == new.tobytes() and shadow.trimmed() == new.tobytes().rstrip(b"\0")
-    assert shadow.update(0, new.data) == []
+    assert patched == new.tobytes() and snapshot.trimmed() == new.tobytes().rstrip(b"\0")
+    assert snapshot.update([(0, new.data[:5000]), (5000, new.data[5000:])]) == []
 
 
 def test_roles_that_lie_apart_become_parts():
