@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rkdiff.capture import formats
 from rkdiff.capture.vendor.model_options import DEFAULT_MODEL_OPTIONS, ModelOptions
 from rkdiff.errors import RkdiffError
-from rkdiff.hardware.chip import DEFAULT_CHIP
+from rkdiff.hardware.chip import DEFAULT_CHIP, chip_named
 from rkdiff.layout.quantise import Scales, read_scales, scales_of
 from rkdiff.trace import Trace
 from rkdiff.util.downloads import reject_failed_download
@@ -24,7 +24,9 @@ from rkdiff.workload.names import Name, looks_like_name, parse_name, workload_na
 
 if TYPE_CHECKING:
     from rkdiff.capture.vendor.compile import Sample, Target
+    from rkdiff.capture.vendor.source_model import SourceModel
     from rkdiff.compare.expectation import Expectation
+    from rkdiff.workload.model import Workload
 
 _MADE = re.compile(r"(?:(vendor)(?:@([^:]*))?|open):(.*)", re.DOTALL)
 
@@ -42,6 +44,8 @@ class SourceOptions:
     model: ModelOptions = DEFAULT_MODEL_OPTIONS
     submits: range | None = None
     """Of a capture, keep only these. Other sources have no submits to choose from."""
+    other_scales: Scales | None = None
+    """Those of the int8 build that an open model is compared with. Without them, the words of the two cannot agree."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ DEFAULTS = SourceOptions()
 
 
 def open_source(text: str, options: SourceOptions = DEFAULTS) -> Trace:
-    """`vendor:SHAPE`, `vendor@VERSION:MODEL`, `open:SHAPE`, a path, or a bare shape, which means the vendor's."""
+    """`vendor:`, `vendor@VERSION:` or `open:` with a name or a model; a path; or a bare name, which is the vendor's."""
     with naming(text):
         trace = _read(text, options)
         trace = trace if options.all_schedules else trace.schedule(options.cores)
@@ -185,13 +189,21 @@ def model_behind(text: str) -> Path | None:
         return path if formats.is_onnx(file.read(16)) else None
 
 
+def open_workload(text: str, options: SourceOptions = DEFAULTS) -> Workload | None:
+    """The graph that the generator is given for `open:MODEL`. None for any other source."""
+    maker, _, subject = _parse(text)
+    if maker != "open" or not isinstance(subject, Path):
+        return None
+    return _workload_of(_source_model(subject, options), subject, options)
+
+
 def _read(text: str, options: SourceOptions) -> Trace:
     maker, version, subject = _parse(text)
     if not isinstance(subject, Path):
         _check_options_apply(subject, options)
         return _generated(subject, options) if maker == "open" else _vendor_shape(subject, version, options)
     if maker == "open":
-        raise RkdiffError("the open generator takes the name of an op")
+        return _generated_model(subject, options)
     return _from_path(subject, version, options, for_vendor=bool(maker))
 
 
@@ -214,10 +226,48 @@ def _check_options_apply(shape: Name, options: SourceOptions) -> None:
 def _generated(shape: Name, options: SourceOptions) -> Trace:
     from rkdiff.emit.generate import generate
 
-    if options.chip not in (None, DEFAULT_CHIP.name):
-        raise RkdiffError(f"the open generator is for the {DEFAULT_CHIP.name}, not the {options.chip}")
     scales = read_scales(options.scales) if options.scales else None
-    return _with_weight_scales(generate(shape, options.seed, options.cores or 1, scales), scales)
+    chip = chip_named(options.chip or DEFAULT_CHIP.name)
+    return _with_weight_scales(generate(shape, options.seed, options.cores or 1, scales, chip=chip), scales)
+
+
+def _generated_model(path: Path, options: SourceOptions) -> Trace:
+    from rkdiff.emit.generate import generate
+
+    source = _source_model(path, options)
+    workload, scales = _workload_of(source, path, options), options.other_scales
+    notes = ["Its int8 scales are taken from the other side."] if scales else []
+    if options.scales:
+        written = read_scales(options.scales)
+        scales = replace(written, tensors={**scales.tensors, **written.tensors}, file="") if scales else written
+    if options.model.config:
+        notes.append("The toolkit's settings do not apply to the open generator.")
+    samples = options.calibration or [
+        [sample[name] for name in workload.inputs]
+        for sample in source.calibration or (source.samples.values() if scales else ())
+    ]
+    chip = chip_named(options.chip or DEFAULT_CHIP.name)
+    trace = generate(workload, cores=options.cores or 1, scales=scales, chip=chip, calibration=samples)
+    return replace(trace, notes=(*trace.notes, *notes))
+
+
+def _source_model(path: Path, options: SourceOptions) -> SourceModel:
+    content = read_bytes(path)
+    reject_failed_download(content)
+    if not formats.is_onnx(content):
+        raise RkdiffError("the open generator takes the name of an op or an ONNX model; this is neither")
+    if not find_spec("onnx"):
+        raise RkdiffError("compiling a model needs onnx: in the rkdiff checkout, run: pip install '.[onnx]'")
+    from rkdiff.capture.vendor.source_model import open_model
+
+    return open_model(content, path.parent, options.model, options.seed)
+
+
+def _workload_of(source: SourceModel, path: Path, options: SourceOptions) -> Workload:
+    from rkdiff.emit.generate import model_workload
+
+    int8 = options.model.quantised or options.calibration or options.scales or options.other_scales
+    return model_workload(source.content, path.name, bool(int8))
 
 
 def _vendor_shape(shape: Name, version: str | None, options: SourceOptions) -> Trace:
@@ -231,10 +281,8 @@ def _vendor_shape(shape: Name, version: str | None, options: SourceOptions) -> T
     scales = None
     if options.scales:
         # The compiler takes all scales or none, so those left out are calibrated as for the open side.
-        given, complete = (
-            read_scales(options.scales),
-            scales_of(_generated(shape, replace(options, chip=None, cores=1))),
-        )
+        given = read_scales(options.scales)
+        complete = scales_of(_generated(shape, replace(options, chip=None, cores=1)))
         workload = workload_named(shape)
         scales = Scales(
             {**{name: complete.tensors[name] for name in (*workload.inputs, *workload.outputs)}, **given.tensors}
@@ -264,7 +312,9 @@ def _from_path(path: Path, version: str | None, options: SourceOptions, for_vend
         model, target = path if path.is_file() else content, _target(version, options)
         if options.calibration:
             return compile_model(model, options.calibration, target)
-        return compile_onnx(model, options.model, target, options.seed)
+        trace = compile_onnx(model, options.model, target, options.seed)
+        unused = ("--scales does not apply to the vendor's build of a model.",) if options.scales else ()
+        return replace(trace, notes=(*trace.notes, *unused))
     if for_vendor:
         return _compiled_tflite(content, _target(version, options))
     return formats.read_content(content, options.chip)

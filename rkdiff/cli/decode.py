@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,9 +17,9 @@ from rkdiff.decode.listing_tables import tasks_json
 from rkdiff.decode.lookup import fields_named
 from rkdiff.decode.state import State
 from rkdiff.errors import RkdiffError
-from rkdiff.hardware.rules_ng import read_schema
+from rkdiff.hardware.chip import DEFAULT_CHIP
 from rkdiff.hardware.schema import Field, Schema
-from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.shipped_schemas import chosen_schema
 from rkdiff.report.console import print_json, tell
 from rkdiff.report.html import write_page
 from rkdiff.report.listing import Listing
@@ -33,7 +34,7 @@ _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
 
 @dataclass(frozen=True)
 class _View:
-    schema: Schema | None
+    schema_file: Path | None
     tasks: list[range]
     fields: list[str]
     state: bool
@@ -75,7 +76,10 @@ def command(
     if emit and (state or field or as_json):
         raise RkdiffError("--emit is a form of its own; leave out --state, --field and --json")
     names = [name for typed in field or () for name in typed.split(",")]
-    view = _View(read_schema(schema) if schema else None, _ranges(task), names, state, emit, as_json, bool(html))
+    if schema:
+        # A faulty file is refused before a source is compiled.
+        chosen_schema(schema, chip or DEFAULT_CHIP.name)
+    view = _View(schema, _ranges(task), names, state, emit, as_json, bool(html))
     options = SourceOptions(
         seed=seed, cores=cores, chip=chip, scales=scales, model=model_options, submits=submit_range(submit)
     )
@@ -110,32 +114,38 @@ def _ranges(typed: str | None) -> list[range]:
     return ranges
 
 
-def _decoded(trace: Trace, view: _View) -> tuple[Sequence[int], State | None, list[Field]]:
+def _decoded(trace: Trace, view: _View) -> tuple[Schema, Sequence[int], State | None, list[Field]]:
     """All that can fail, so that a source prints either its listing or its error."""
     count = len(trace.tasks)
     if beyond := [chosen.start for chosen in view.tasks if chosen.start >= count]:
         raise RkdiffError(f"there is no task {beyond[0]}; it has {counted(count, 'task')}, numbered from 0")
     numbers = [number for number in range(count) if not view.tasks or any(number in chosen for chosen in view.tasks)]
+    schema = chosen_schema(view.schema_file, trace.origin.chip)
     if not (view.state or view.fields or view.html):
-        schema_of(trace.origin.chip)
-        return numbers, None, []
-    state = register_state(trace, view.schema)
+        return schema, numbers, None, []
+    state = register_state(trace, schema)
     registers = {register.name: register for register in (*state.schema.registers, *state.registers)}.values()
     fields = []
     for name in view.fields:
         found = fields_named(registers, name)
         fields += [field for field in found if field.register in state.columns] or found
-    return numbers, state, list(dict.fromkeys(fields))
+    return schema, numbers, state, list(dict.fromkeys(fields))
 
 
 def _show(
-    source: str, trace: Trace, view: _View, numbers: Sequence[int], state: State | None, fields: list[Field]
+    source: str,
+    trace: Trace,
+    view: _View,
+    schema: Schema,
+    numbers: Sequence[int],
+    state: State | None,
+    fields: list[Field],
 ) -> list[Table]:
     if view.as_json:
         tasks = tasks_json(trace, numbers, state if view.state or fields else None, fields)
         print_json({"source": source, "chip": trace.origin.chip, "notes": trace.notes, "tasks": tasks})
     else:
-        listing = Listing(trace, view.schema or schema_of(trace.origin.chip), numbers)
+        listing = Listing(trace, schema, numbers)
         if state is not None and (fields or view.state):
             pieces = listing.across(state, fields) if fields else listing.effective(state)
         else:

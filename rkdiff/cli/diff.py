@@ -14,7 +14,8 @@ from rkdiff.cli.pair import SourcePair, program_of
 from rkdiff.compare.diff import Diff, diff_traces
 from rkdiff.compare.trial import RIGHT
 from rkdiff.errors import RkdiffError
-from rkdiff.hardware.rules_ng import read_schema
+from rkdiff.hardware.chip import DEFAULT_CHIP
+from rkdiff.hardware.shipped_schemas import chosen_schema
 from rkdiff.report.console import print_json, tell
 from rkdiff.sources import Program, SourceOptions, sources_for_diff
 
@@ -70,12 +71,16 @@ def command(
     other: str | Program
     first, other = (first, program) if program else sources_for_diff(first, second)
     chosen = SourceOptions(seed, cores, chip, scales, model=model_options, submits=options.submit_range(submit))
-    registers, pair = read_schema(schema) if schema else None, SourcePair(first, other, chosen, run)
+    if schema:
+        # A faulty file is refused before a source is compiled.
+        chosen_schema(schema, chip or DEFAULT_CHIP.name)
+    pair = SourcePair(first, other, chosen, run)
 
     def compare() -> Diff:
         a, b, given = pair.open()
+        registers = chosen_schema(schema, a.origin.chip) if schema else None
         with open_executor(on_npu, host, force, job_timeout) as executor:
-            diff = diff_traces(a, b, registers, executor if run else None, seed, given=given)
+            diff = diff_traces(a, b, registers, executor if run else None, seed, given=given, model_of=pair.model_of)
         _show(diff, as_json, html)
         return diff
 

@@ -8,9 +8,19 @@ from functools import cached_property
 from rkdiff.compare.expectation import Expectation
 from rkdiff.compare.prepare import Given
 from rkdiff.errors import RkdiffError
+from rkdiff.layout.quantise import scales_of
 from rkdiff.report.console import tell
-from rkdiff.sources import Program, SourceOptions, check_source, expectation_for, open_program, open_source
+from rkdiff.sources import (
+    Program,
+    SourceOptions,
+    check_source,
+    expectation_for,
+    open_program,
+    open_source,
+    open_workload,
+)
 from rkdiff.trace import Trace
+from rkdiff.workload.model import Workload
 
 
 def program_of(
@@ -49,6 +59,19 @@ class SourcePair:
     def _given_a(self) -> Expectation | None:
         return self._given(self._first, self._a.schedule(self._options.cores))
 
+    @cached_property
+    def _options_b(self) -> SourceOptions:
+        """An open model takes the scales of an int8 A."""
+        a = self._a
+        is_int8 = any(tensor.dtype == "int8" and tensor.scales for tensor in a.tensors)
+        return replace(self._options, other_scales=scales_of(a) if is_int8 else None)
+
+    def model_of(self, side: int) -> Workload | None:
+        """The graph of a side that is `open:MODEL`."""
+        if not side:
+            return open_workload(self._first, self._options)
+        return open_workload(self._second, self._options_b) if isinstance(self._second, str) else None
+
     def _given(self, text: str, trace: Trace) -> Expectation | None:
         return expectation_for(text, trace, self._options) if self._needs_reference else None
 
@@ -57,7 +80,7 @@ class SourcePair:
         if isinstance(self._second, Program):
             b = open_program(self._second, a, self._options, given_a, tell)
         else:
-            b = open_source(self._second, self._options)
+            b = open_source(self._second, self._options_b)
             given_b = self._given(self._second, b)
         if self._options.submits and not (a.loaded or b.loaded):
             raise RkdiffError("--submit is for a capture or a command after --, and neither source is one")

@@ -72,7 +72,7 @@ class _Search:
         return outcome
 
     def symptom(self, outcome: Outcome) -> object:
-        """What makes two wrong results the same. On a board, whose wrong values may vary, it is their places."""
+        """What makes two wrong results the same. On a board, whose wrong values may vary, it is where they lie."""
         if outcome.numbers is None or not outcome.outputs:
             return outcome.remark
         shown = outcome.numbers.wrong_mask if self.executor.is_board else outcome.outputs[outcome.output].raw

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from rkdiff.compare.blame import Blame, blame
 from rkdiff.compare.plan import DiffPlan
 from rkdiff.compare.prepare import NOTHING_GIVEN, Given, prepare
 from rkdiff.compare.ranking import ranked
 from rkdiff.compare.results import Difference
-from rkdiff.compare.rules import with_rules
+from rkdiff.compare.rules import ModelOf, with_rules
 from rkdiff.compare.run import run_sides
 from rkdiff.compare.streams import Comparison, compare_structure
 from rkdiff.compare.trial import NOT_RUN, RIGHT, UNCHECKED, WRONG, Executor, Outcome, why_not_executable
 from rkdiff.compare.troubles import troubles_of
+from rkdiff.cost import Cost, stream_cost
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.schema import Schema
 from rkdiff.trace import Trace
@@ -34,6 +36,11 @@ class Diff:
     @property
     def traces(self) -> tuple[Trace, Trace]:
         return self.comparison.a.trace, self.comparison.b.trace
+
+    @cached_property
+    def costs(self) -> list[Cost | None]:
+        """An estimate for each side; None where its chip has no model of costs."""
+        return [stream_cost(side.trace, side.own_state) for side in self.comparison.sides]
 
     @property
     def identical(self) -> bool:
@@ -87,6 +94,7 @@ def diff_traces(
     insist: bool = False,
     explain: bool = True,
     given: Given = NOTHING_GIVEN,
+    model_of: ModelOf | None = None,
 ) -> Diff:
     """Without an executor nothing is executed.
 
@@ -98,7 +106,9 @@ def diff_traces(
     outcomes = run_sides(plan, executor)
     found = blame(plan, comparison, outcomes, executor, insist) if executor and explain else None
     differences = ranked(comparison, outcomes, found)
-    return Diff(plan, comparison, outcomes, found, with_rules(differences, plan) if explain else differences)
+    if explain:
+        differences = with_rules(differences, plan, model_of)
+    return Diff(plan, comparison, outcomes, found, differences)
 
 
 def blame_traces(
@@ -119,5 +129,5 @@ def blame_traces(
         )
         raise RkdiffError(f"{bad.origin.label}: BAD cannot be compared: {reason}")
     if diff.blame is None and first.reference and bad.origin.shape not in ("", good.origin.shape):
-        raise RkdiffError(f"{bad.origin.label}: BAD is the right stream for another convolution than GOOD's")
+        raise RkdiffError(f"{bad.origin.label}: BAD is the right stream for another op than GOOD's")
     return diff

@@ -90,9 +90,9 @@ def _orders(side: Side) -> list[bytes]:
     """For each task, which register each of its commands writes."""
     if side.is_rockchip:
         words = words_of(b"".join(task.commands for task in side.tasks))
-        places = np.stack([words["offset"], words["target"]], axis=1).tobytes()
+        written = np.stack([words["offset"], words["target"]], axis=1).tobytes()
         ends = (np.cumsum(side.lengths) // 2).tolist()
-        return [places[start // 4 * 4 : end // 4 * 4] for start, end in zip([0, *ends], ends, strict=False)]
+        return [written[start // 4 * 4 : end // 4 * 4] for start, end in zip([0, *ends], ends, strict=False)]
     listed = side.family.commands(side.trace, side.own_state.schema)
     return [
         np.array(

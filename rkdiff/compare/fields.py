@@ -72,7 +72,7 @@ def compare_fields(alignment: Alignment) -> FieldComparison:
     a, b, pairs = alignment.a, alignment.b, alignment.table
     result = FieldComparison([], [], [])
     same_box = a.regions.boxes[pairs[:, 0]] == b.regions.boxes[pairs[:, 1]]
-    # Where all tiles agree in their places, or in their sizes, what differs is a fault and not another tiling.
+    # Where all tiles agree in their positions, or in their sizes, what differs is a fault and not another tiling.
     agree = same_box[:, CORNER].all() or same_box[:, 2::2].all()
     same_box |= bool(a.regions.kinds) or (len(a.tasks) == len(b.tasks) and agree)
     alike = _alike_throughout(a, b, pairs)

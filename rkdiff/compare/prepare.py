@@ -72,7 +72,7 @@ def prepare(
     explained = [
         index
         for index, side in enumerate(alignment.sides)
-        if side.trace.origin.shape and side.chip.modelled and side.tasks
+        if (side.trace.origin.shape or side.trace.origin.kind == "open") and side.chip.modelled and side.tasks
     ]
     explained.sort(key=lambda index: traces[index].origin.kind != "open")
     return DiffPlan(alignment, buffers, (plans[0], plans[1]), tuple(explained))

@@ -33,11 +33,11 @@ def first_wrong_task(side: Side, outcome: Outcome) -> int | None:
 
 
 def repairs_for(comparison: Comparison, outcome: Outcome) -> list[Change]:
-    """For B, likeliest first: what lint would set, what its tiles' places imply, and what the good stream has."""
+    """For B, likeliest first: what lint would set, what its tiles' positions imply, and what the good stream has."""
     tiled = {difference.field for difference in comparison.differences if difference.from_tiling}
     undone = [change for change in changes_between(comparison, undo=True) if change.name not in tiled]
     good, bad = comparison.a, comparison.b
-    return [*_from_lint(bad, outcome), *_from_order(good, bad), *_from_places(good, bad), *undone]
+    return [*_from_lint(bad, outcome), *_from_order(good, bad), *_from_positions(good, bad), *undone]
 
 
 def _from_lint(bad: Side, outcome: Outcome) -> Iterator[Change]:
@@ -85,7 +85,7 @@ def _setting(state: State, name: str, wanted: Numbers, boxes: Numbers, verb: str
         yield Change(name, edits, good=int(wanted[first]), bad=int(actual[first]), tasks=tasks, reason=reason)
 
 
-def _from_places(good: Side, bad: Side) -> Iterator[Change]:
+def _from_positions(good: Side, bad: Side) -> Iterator[Change]:
     """Where a convolution's tile lies in the output fixes where it must read, and how much padding it needs."""
     inputs, state = bad.trace.tensors_of("input"), bad.own_state
     convolves = state.in_effect("CNA_FEATURE_DATA_ADDR")

@@ -60,7 +60,7 @@ class Side:
         return not self.has_all_submits and not self.own_state.field(_LINK)[:-1].all()
 
     def assemble_like(self, other: Side) -> None:
-        """If its tiles all start at one place, give them places in the other side's output, where they fill it."""
+        """If its tiles all start at one place, lay them out so that they fill the other side's output."""
         ours, theirs = self.regions, other.regions
         if self.trace.tensors or not self.reuses_output or len(set(theirs.outputs)) != 1:
             return

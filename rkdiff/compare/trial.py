@@ -132,16 +132,13 @@ class Executor:
         outputs, error = attempt_trace(trace, self.device, expectation.inputs)
         if isinstance(error, UnsupportedModeError):
             return replace(outcome, remark=str(error))
-        outcome = replace(outcome, error=error)
+        outcome = replace(outcome, error=error, remark=next((output.remark for output in outputs.values()), ""))
         if like and like.expectation is expectation and like.outputs and same_outputs(outputs, like.outputs):
             return replace(
                 outcome, outputs=outputs, numbers=like.numbers, output=like.output, out_of_range=like.out_of_range
             )
         name, numbers, beyond = _judge(trace, outputs, expectation)
         return replace(outcome, outputs=outputs, numbers=numbers, output=name, out_of_range=beyond)
-
-
-Bench = Executor
 
 
 def lint_only(trace: Trace, reason: str) -> Outcome:

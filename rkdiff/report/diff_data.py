@@ -1,4 +1,4 @@
-"""A diff's verdict in words, and the diff as JSON."""
+"""A diff as JSON, and its rows by op."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from rkdiff.compare.diff import Diff
 from rkdiff.compare.results import BREAKS, NO_EFFECT, RISKY, UNTESTED, Difference
 from rkdiff.compare.trial import Outcome
+from rkdiff.cost import Cost
 from rkdiff.report.outcomes import blame_json, outcome_json
 from rkdiff.report.verdict import verdict
 from rkdiff.trace import Trace
@@ -52,8 +53,8 @@ def diff_json(diff: Diff) -> dict[str, Any]:
         "same_words": comparison.same_words,
         "match_percent": comparison.match_percent,
         "verdict": verdict(diff).text,
-        "a": _side_json(diff.traces[0], diff.outcomes[0]),
-        "b": _side_json(diff.traces[1], diff.outcomes[1]),
+        "a": _side_json(diff.traces[0], diff.outcomes[0], diff.costs[0]),
+        "b": _side_json(diff.traces[1], diff.outcomes[1], diff.costs[1]),
         "same_tiling": comparison.same_tiling,
         "differences": [_difference_json(difference) for difference in diff.differences],
         "remarks": [remark._asdict() for remark in comparison.remarks],
@@ -63,7 +64,7 @@ def diff_json(diff: Diff) -> dict[str, Any]:
     }
 
 
-def _side_json(trace: Trace, outcome: Outcome) -> dict[str, Any]:
+def _side_json(trace: Trace, outcome: Outcome, cost: Cost | None) -> dict[str, Any]:
     origin, failure = trace.origin, trace.failure
     return {
         "source": origin.label,
@@ -74,6 +75,7 @@ def _side_json(trace: Trace, outcome: Outcome) -> dict[str, Any]:
         "notes": list(trace.notes),
         "log": list(trace.log),
         "failure": failure and {"cause": failure.cause, "backtrace": list(failure.backtrace)},
+        "cost": cost and cost.as_json(),
         "result": outcome_json(outcome),
     }
 

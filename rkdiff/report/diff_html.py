@@ -13,6 +13,7 @@ from rkdiff.compare.assembly import extent_of
 from rkdiff.compare.diff import Diff
 from rkdiff.compare.tiling import BankSplit, bank_splits
 from rkdiff.compare.trial import FoundTile, Outcome
+from rkdiff.cost import CAVEAT
 from rkdiff.report import diagrams, outcomes, values
 from rkdiff.report.diff_data import RANK_TONES, op_rows
 from rkdiff.report.html import write_page
@@ -54,7 +55,7 @@ def write_diff(diff: Diff, path: Path) -> None:
     write_page(
         path, "diff.html", diff=diff, verdict=verdict(diff), folded=folded(diff.differences), rank_tones=RANK_TONES,
         ops=list(zip(rows, banks, strict=True)), tilings=tilings,
-        sides=list(zip("ab", diff.traces, diff.outcomes, strict=True)), **_HELPERS,
+        sides=list(zip("ab", diff.traces, diff.outcomes, diff.costs, strict=True)), cost_caveat=CAVEAT, **_HELPERS,
     )  # fmt: skip
 
 

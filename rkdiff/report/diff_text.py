@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from rkdiff.compare.diff import Diff
 from rkdiff.compare.results import BREAKS, UNTESTED, Difference
 from rkdiff.compare.trial import Outcome
+from rkdiff.cost import Cost
 from rkdiff.linter import Finding
 from rkdiff.report.console import console, printable, table
 from rkdiff.report.diff_data import RANK_TONES, op_rows
@@ -40,9 +41,9 @@ def print_diff(diff: Diff) -> None:
     ):
         out.print()
         print_causes(out, others, diff.traces[0].origin.chip)
-    for letter, trace, outcome in zip("AB", diff.traces, diff.outcomes, strict=True):
+    for letter, trace, outcome, cost in zip("AB", diff.traces, diff.outcomes, diff.costs, strict=True):
         out.print()
-        _print_side(out, letter, trace, outcome)
+        _print_side(out, letter, trace, outcome, cost)
     _print_ranks(out, fields.rows)
     groups = {"Follow from the tiling:": fields.tiled} | {
         f"Never written by {letter}:": members for letter, members in fields.unwritten.items()
@@ -102,10 +103,12 @@ def print_progress(before: Diff, after: Diff) -> None:
         out.print("The edit changed no field.")
 
 
-def _print_side(out: Console, letter: str, trace: Trace, outcome: Outcome) -> None:
+def _print_side(out: Console, letter: str, trace: Trace, outcome: Outcome, cost: Cost | None) -> None:
     print_paragraph(out, trace.origin.label, letter, "bold")
     print_paragraph(out, origin_text(trace), INDENT)
     print_outcome(out, outcome, "  Result:")
+    if cost:
+        print_paragraph(out, str(cost), "  Estimate:")
     by_rule: dict[str, list[Finding]] = {}
     for finding in shown_findings(outcome):
         by_rule.setdefault(finding.rule, []).append(finding)

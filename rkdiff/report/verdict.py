@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rkdiff.compare.diff import IDENTICAL, Diff
 from rkdiff.compare.results import BREAKS, RISKY, Difference
 from rkdiff.compare.trial import RIGHT, UNCHECKED, WRONG, Outcome
+from rkdiff.cost import extra_cost
 from rkdiff.execute.device import BOARD
 from rkdiff.util.phrases import counted
 
@@ -59,7 +60,10 @@ def verdict(diff: Diff) -> Headline:
         return Headline("Identical", _joined(_structure(diff), errors), "bad" if errors else "good")
     if status == RIGHT:
         text = _joined(
-            f"B gives the right result on the {second.device}, as A does.", errors or _safety(diff), _structure(diff)
+            f"B gives the right result on the {second.device}, as A does.",
+            errors or _safety(diff),
+            _extra_cost(diff),
+            _structure(diff),
         )
         return Headline("Right, but not safe" if errors else "Right", text, "bad" if errors else "good")
     if status == UNCHECKED:
@@ -112,6 +116,12 @@ def _safety(diff: Diff) -> str:
     return f"{lint}; only a board can clear {counted(risky, 'field')}."
 
 
+def _extra_cost(diff: Diff) -> str:
+    first, second = diff.costs
+    extra = extra_cost(second, first) if first and second else ""
+    return f"By an estimate, B {extra} that A does." if extra else ""
+
+
 def _structure(diff: Diff) -> str:
     comparison = diff.comparison
     remarks = [remark for remark in comparison.remarks if remark.kind != "address"]
@@ -134,5 +144,5 @@ def _structure(diff: Diff) -> str:
     if remarks and not count and comparison.same_tiling:
         sentences.append(remarks[0].message)
     if not comparison.same_work:
-        sentences.append("They are streams of different convolutions.")
+        sentences.append("They are streams of different ops.")
     return _joined(*sentences) or remarks[0].message

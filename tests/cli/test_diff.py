@@ -103,5 +103,5 @@ def test_html_without_its_file_does_not_replace_a_source(rkdiff, tmp_path):
 
 def test_two_right_streams_of_different_convolutions_clear_no_difference(rkdiff):
     result = json.loads(rkdiff("diff", "open:c8_h5_w5_oc8_k1", "open:c8_h5_w5_oc8_k1_relu", "--json").out)
-    assert result["verdict"].endswith("They are streams of different convolutions.")
+    assert result["verdict"].endswith("They are streams of different ops.")
     assert {found["rank"] for found in result["differences"]} == {"not tested"}

@@ -55,7 +55,7 @@ def _in_planes(cube: Array) -> Array:
 class Found(NamedTuple):
     arrangement: Arrangement
     match: Match
-    places: Array
+    indices: Array
     """For each value of the match, its index in the flattened tensor."""
 
 
@@ -69,7 +69,7 @@ class _Arranged:
         return Volume(arrange(self._tensor), arrange(tolerance) if isinstance(tolerance, np.ndarray) else tolerance)
 
     @cached_property
-    def places(self) -> Array:
+    def indices(self) -> Array:
         return self._arrangement.of_tensor(np.arange(self._tensor.size, dtype=np.int32).reshape(self._tensor.shape))
 
     @cached_property
@@ -95,7 +95,7 @@ class TensorSearch:
             match = arranged.volume.find(decode(arrangement.of_block(cube)), arranged.taken)
             if match is None:
                 continue
-            found = Found(arrangement, match, arranged.places[match.window])
+            found = Found(arrangement, match, arranged.indices[match.window])
             if match.is_whole:
                 self.arrangements.sort(key=lambda each: each is not arrangement)
                 return found
@@ -106,7 +106,7 @@ class TensorSearch:
     def at(self, arrangement: Arrangement, corner: Corner, cube: Array) -> Found:
         arranged = self._arranged[arrangement]
         match = arranged.volume.at(corner, arrangement.of_block(cube))
-        return Found(arrangement, match, arranged.places[match.window])
+        return Found(arrangement, match, arranged.indices[match.window])
 
     def take(self, found: Found) -> None:
         """Marks a place as filled, so that a cube which fits several goes to another."""

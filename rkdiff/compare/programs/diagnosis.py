@@ -61,14 +61,14 @@ def repeats_remark(mosaic: Mosaic, nouns: tuple[str, ...]) -> str:
         return ""
     twice = np.zeros(mosaic.expected.size, bool)
     for tile, _ in mosaic.repeats:
-        twice[tile.found.places] |= mosaic.owners[tile.found.places] != tile.task
+        twice[tile.found.indices] |= mosaic.owners[tile.found.indices] != tile.task
     part = region(twice.reshape(mosaic.expected.shape), nouns) or "values throughout the output"
     return f"It computes {part} more than once, in {numbered('task', [tile.task for tile, _ in mosaic.repeats])}."
 
 
 def _marked(tile: Tile, mosaic: Mosaic) -> Mask:
     marked = np.zeros(mosaic.expected.size, bool)
-    marked[tile.found.places] = True
+    marked[tile.found.indices] = True
     return marked.reshape(mosaic.expected.shape)
 
 
@@ -170,10 +170,10 @@ def _in_window(assembly: Assembly, task: int, workload: Workload) -> str:
 def _in_pairing(assembly: Assembly, misfit: Misfit, check: OperandCheck, workload: Workload) -> str:
     """Each operand is a part of the seeded one. These are the ways in which the parts may not go together."""
     found = [each for each in misfit.inputs if each]
-    if len(found) == 2 and found[0].places.flat[0] != found[1].places.flat[0]:
+    if len(found) == 2 and found[0].indices.flat[0] != found[1].indices.flat[0]:
         return (
-            f"it reads its first input from element {found[0].places.flat[0]} on and its second from element "
-            f"{found[1].places.flat[0]}"
+            f"it reads its first input from element {found[0].indices.flat[0]} on and its second from element "
+            f"{found[1].indices.flat[0]}"
         )
     kernels = misfit.kernels
     if not found or kernels is None or check.weights is None:
@@ -230,7 +230,7 @@ def _in_rows(assembly: Assembly, misfit: Misfit, workload: Workload) -> str:
 
 def _in_values(misfit: Misfit, tile: Tile, mosaic: Mosaic, check: OperandCheck, workload: Workload) -> str:
     """What the result is, if it is something simple other than the reference."""
-    ours, theirs = tile.found.match.values, mosaic.expected.ravel()[tile.found.places]
+    ours, theirs = tile.found.match.values, mosaic.expected.ravel()[tile.found.indices]
     noise = 2 * mosaic.step if mosaic.step else float(np.abs(theirs).max(initial=0)) / 100
     if len(misfit.input_cubes) == 2 and misfit.input_cubes[0].shape == misfit.input_cubes[1].shape == misfit.cube.shape:
         first, second = (check.real(*each) for each in enumerate(misfit.input_cubes))
@@ -260,7 +260,7 @@ def _offset(errors: Array, tile: Tile, mosaic: Mosaic, workload: Workload, noise
     bias = workload.constant("bias")
     if bias is None:
         return "each channel is off by a constant, as if a bias or a zero point were added"
-    channels = np.unravel_index(tile.found.places.reshape(len(rows), -1)[usable, 0], mosaic.expected.shape)[1]
+    channels = np.unravel_index(tile.found.indices.reshape(len(rows), -1)[usable, 0], mosaic.expected.shape)[1]
     if np.abs(offsets + bias[channels]).max() <= noise:
         return "the bias is missing or all zero"
     wrong = channels[np.abs(offsets) > noise].tolist()

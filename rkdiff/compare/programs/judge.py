@@ -153,7 +153,7 @@ def _judged(outcome: Outcome, assembly: Assembly, reference: ProgramReference) -
         dict(zip((tensor.name for tensor in reference.outputs), assembly.mosaics, strict=True)),
     )
     tiles = {
-        name: sorted(_found(tile, mosaic) for tile in (*mosaic.right, *mosaic.wrong) if tile.found.places.size)
+        name: sorted(_found(tile, mosaic) for tile in (*mosaic.right, *mosaic.wrong) if tile.found.indices.size)
         for name, mosaic in mosaics.items()
     }
     for tensor, mosaic in zip(reference.outputs, assembly.mosaics, strict=True):
@@ -202,8 +202,8 @@ def _doubt(assembly: Assembly) -> str:
 
 
 def _found(tile: Tile, mosaic: Mosaic) -> FoundTile:
-    places = tile.found.places
-    first, last = (np.unravel_index(place, mosaic.expected.shape) for place in (places.flat[0], places.flat[-1]))
+    indices = tile.found.indices
+    first, last = (np.unravel_index(place, mosaic.expected.shape) for place in (indices.flat[0], indices.flat[-1]))
     (batch, channel, row, column), (_, rows, width) = map(int, first), mosaic.expected.shape[1:]
     height = int(last[2]) - row + 1 if last[0] == batch else rows - row
     column, columns = (

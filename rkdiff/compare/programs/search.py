@@ -13,7 +13,7 @@ Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 Corner = tuple[int, ...]
 _PROBES = 24
-"""The values of a block by which candidate places are ranked, before the best one is compared in full."""
+"""The values of a block by which candidate positions are ranked, before the best one is compared in full."""
 _MOST_CANDIDATES = 20_000
 _FEWEST_INSIDE = 8
 _CHANCE_SHARE = 0.04
@@ -69,7 +69,7 @@ class Volume:
     def find(self, block: Array, taken: Mask | None = None) -> Match | None:
         """The place where the whole block agrees, or else where more of it does than chance explains.
 
-        Of equally good places, one that is not `taken` is preferred.
+        Of equally good positions, one that is not `taken` is preferred.
         """
         block = np.asarray(block, np.float32)
         best, most = None, max(_FEWEST_INSIDE - 1, int(_CHANCE_SHARE * min(block.size, self.values.size)))
@@ -121,10 +121,10 @@ class Volume:
         candidates = order[low : min(high, low + _MOST_CANDIDATES)]
         corners = np.stack(np.unravel_index(candidates, self.values.shape)) - np.array(anchor)[:, None]
         probes = _probes(tuple(min(ours, theirs) for ours, theirs in zip(block.shape, self.values.shape, strict=True)))
-        places = corners[:, :, None] + np.stack(probes)[:, None]
+        indices = corners[:, :, None] + np.stack(probes)[:, None]
         limits = np.array(self.values.shape)[:, None, None]
-        inside = ((places >= 0) & (places < limits)).all(axis=0)
-        index = tuple(np.clip(places, 0, limits - 1))
+        inside = ((indices >= 0) & (places < limits)).all(axis=0)
+        index = tuple(np.clip(indices, 0, limits - 1))
         with np.errstate(invalid="ignore"):
             errors = np.abs(self.values[index] - block[probes])
             agrees = inside & (errors <= self._tolerance[index])
@@ -135,7 +135,7 @@ class Volume:
 
 
 def _probes(shape: tuple[int, ...]) -> tuple[Array, ...]:
-    """The first few places of a block, and others that the golden ratio spreads over its rows and columns."""
+    """The first few indices of a block, and others that the golden ratio spreads over its rows and columns."""
     size = int(np.prod(shape))
     if size <= _PROBES:
         return np.unravel_index(np.arange(size), shape)

@@ -76,10 +76,10 @@ class Mosaic:
         return (real - np.float32(self.coding.zero_point)) * np.float32(self.coding.scale) if self.coding else real
 
     def add(self, tile: Tile) -> None:
-        match, places = tile.found.match, tile.found.places
-        owners = self.owners[places]
+        match, indices = tile.found.match, tile.found.indices
+        owners = self.owners[indices]
         free = owners == NO_TASK
-        self.values[places[free]], self.owners[places[free]] = match.values[free], tile.task
+        self.values[indices[free]], self.owners[indices[free]] = match.values[free], tile.task
         self.search.take(tile.found)
         (self.right if match.is_whole else self.wrong).append(tile)
         if match.is_whole and not free.all():
@@ -183,7 +183,7 @@ class Assembly:
     def _add_wrong(self, misfit: Misfit) -> None:
         """Its place is the first that is still empty and agrees with what its operands or its right values show."""
         mosaic, cube = self.mosaics[0], misfit.cube
-        if misfit.partly and (mosaic.owners[misfit.partly.places] == NO_TASK).any():
+        if misfit.partly and (mosaic.owners[misfit.partly.indices] == NO_TASK).any():
             mosaic.add(Tile(misfit.result.task, misfit.partly))
             return
         empty = BOXES.of_tensor((mosaic.owners == NO_TASK).reshape(mosaic.expected.shape))
