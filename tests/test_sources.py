@@ -49,7 +49,7 @@ def test_a_shipped_trace_is_what_the_compiler_gives_for_any_seed(vendor, shape):
 
 
 def test_weights_that_miss_the_vendors_digest_are_not_passed_off_as_the_vendors(rkdiff, monkeypatch):
-    monkeypatch.setattr(shipped, "packed_seeded_weights", lambda *_: b"another packing")
+    monkeypatch.setattr(shipped, "_packed_weights", lambda *_: b"another packing")
     assert open_source("vendor:c8_h5_w5_oc8_k1").buffer("weights").data is None
 
 

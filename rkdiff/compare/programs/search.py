@@ -123,7 +123,7 @@ class Volume:
         probes = _probes(tuple(min(ours, theirs) for ours, theirs in zip(block.shape, self.values.shape, strict=True)))
         indices = corners[:, :, None] + np.stack(probes)[:, None]
         limits = np.array(self.values.shape)[:, None, None]
-        inside = ((indices >= 0) & (places < limits)).all(axis=0)
+        inside = ((indices >= 0) & (indices < limits)).all(axis=0)
         index = tuple(np.clip(indices, 0, limits - 1))
         with np.errstate(invalid="ignore"):
             errors = np.abs(self.values[index] - block[probes])
