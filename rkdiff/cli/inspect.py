@@ -4,9 +4,11 @@ from typing import Annotated
 
 import typer
 
+from rkdiff.capture.vendor.model_options import ModelOptions
+from rkdiff.cli.model_options import with_model_options
 from rkdiff.cli.options import Chip, Cores, Html, Json, Seed
 from rkdiff.diagnose.placement.changes import compare_placements
-from rkdiff.diagnose.placement.opening import open_placement
+from rkdiff.diagnose.placement.opening import check_placement_source, open_placement
 from rkdiff.errors import RkdiffError
 from rkdiff.report.console import print_json
 from rkdiff.report.placement import changes_sheet, placement_sheet, write_placement
@@ -14,7 +16,9 @@ from rkdiff.report.sheet import markdown_of, print_sheet
 from rkdiff.sources import SourceOptions
 
 
+@with_model_options()
 def command(
+    model_options: ModelOptions,
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A source, a .tflite, a .pte or a placement log.")],
     other: Annotated[str | None, typer.Argument(metavar="OTHER", help="A second one, to see what moved.")] = None,
     vela: Annotated[
@@ -42,7 +46,9 @@ def command(
     """
     if markdown and as_json:
         raise RkdiffError("choose one of --json and --markdown")
-    options = SourceOptions(seed=seed, cores=cores, chip=chip)
+    options = SourceOptions(seed=seed, cores=cores, chip=chip, model=model_options)
+    if other is not None:
+        check_placement_source(other)
     placement = open_placement(model, options, vela)
     changes = None if other is None else compare_placements(placement, open_placement(other, options, vela))
     if changes and not (changes.a.ops and changes.b.ops):

@@ -45,7 +45,7 @@ def command(
     ] = Population.RANDOM,
     int8: Annotated[bool, typer.Option("--int8", help="Make every shape int8.")] = False,
     run: Annotated[
-        bool, typer.Option("--run", help="Also lint both streams and run them on the software NPU.")
+        bool, typer.Option("--run", help="Also lint and run both streams, as is always done for a COMMAND.")
     ] = False,
     toolkits: Annotated[
         list[str] | None, typer.Option("--vendor", metavar="VERSION", help="Twice: compare two toolkits.")
@@ -96,7 +96,7 @@ def command(
         SourceOptions(seed, cores, chip), tuple(toolkits or ()), tuple(context.obj), virtual, timeout, run, exported
     )
     check_plan(plan, shapes)
-    if shapes_file and shapes_file.resolve() in [path.resolve() for path in (csv, export) if path]:
+    if shapes_file and shapes_file.resolve() in [path.resolve() for path in (csv, export, html) if path]:
         raise RkdiffError(f"{shapes_file}: the table would replace the list of shapes")
     earlier = read_baseline(baseline) if baseline else None
     if earlier and not earlier.keys() & set(map(str, shapes)):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from rkdiff.compare.trial import RIGHT
 from rkdiff.report.html import write_page
 from rkdiff.report.sheet import Block, Grid, Paragraph, print_sheet
 from rkdiff.sweep.baseline import Regression
@@ -18,14 +19,18 @@ _MOST_PAGE_ROWS = 5000
 
 
 def headline(summary: SweepSummary, rows: Sequence[Row], regressions: Sequence[Regression] | None) -> str:
+    """Wrong results come first: streams that are identical can both be wrong."""
+    parts = []
+    if summary.wrong:
+        parts.append(f"A wrong result or a lint error in {summary.wrong:,} of {counted(summary.total, 'shape')}.")
     rate = _percent(summary.identical, summary.total)
-    parts = [f"{summary.identical:,} of {counted(summary.total, 'shape')} identical ({rate})."]
-    parts += [f"{summary.errors:,} could not be compared."] * bool(summary.errors)
+    parts.append(f"{summary.identical:,} of {counted(summary.total, 'shape')} identical ({rate}).")
+    if summary.errors:
+        parts.append(f"{summary.errors:,} ended in an error.")
     if any(row["result_b"] for row in rows):
-        right = sum(row["result_b"] == "right" for row in rows)
-        parts.append(
-            f"B is right on the software NPU for {right:,}; {summary.wrong:,} have a wrong result or a lint error."
-        )
+        right = sum(row["result_b"] == RIGHT and row["status"] != ERROR for row in rows)
+        unchecked = f", and unchecked for {summary.unchecked:,}" if summary.unchecked else ""
+        parts.append(f"B is right on the software NPU for {right:,}{unchecked}.")
     if regressions is not None:
         parts.append(f"{counted(len(regressions), 'regression')} against the baseline.")
     return " ".join(parts)
@@ -43,18 +48,15 @@ def print_sweep(summary: SweepSummary, rows: Sequence[Row], regressions: Sequenc
             (row["field"], f"in {counted(row['shapes'], 'shape')}; the smallest is {row['smallest']}")
             for row in summary.fields
         ],
-        "Trouble": [
-            (row["shape"], row["message"] or "lint error") for row in rows if row["status"] == ERROR or is_wrong(row)
-        ],
+        "Trouble": [(row["shape"], row["message"] or "lint error") for row in rows if row["message"] or is_wrong(row)],
         "Regression": list(regressions or ()),
     }
     for kind, entries in lists.items():
         blocks += [
             Paragraph(f"{subject} {text.removeprefix(subject)}", f"{kind}:") for subject, text in entries[:_MOST_LINES]
         ]
-        blocks += [Paragraph(f"and {len(entries) - _MOST_LINES:,} more; --html, --csv and --json have all")] * (
-            len(entries) > _MOST_LINES
-        )
+        if len(entries) > _MOST_LINES:
+            blocks.append(Paragraph(f"and {len(entries) - _MOST_LINES:,} more; --html, --csv and --json have all"))
     print_sheet(blocks)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from rkdiff.compare.trial import RIGHT
 from rkdiff.errors import RkdiffError
-from rkdiff.sweep.rows import DIFFERENT, ERROR, IDENTICAL, Row
+from rkdiff.sweep.rows import DIFFERENT, STATUSES, Row
 from rkdiff.sweep.shape_list import TOTALS
 from rkdiff.util import limits
 from rkdiff.util.downloads import reject_failed_download
@@ -19,7 +19,6 @@ from rkdiff.util.files import naming, read_bytes
 from rkdiff.util.text import clean_text
 from rkdiff.workload.names import parse_name
 
-_ORDER = IDENTICAL, DIFFERENT, ERROR
 _EXPECTED = "a baseline is what `rkdiff sweep` wrote with --json or --csv"
 
 
@@ -51,7 +50,7 @@ def parse_baseline(content: bytes) -> dict[str, BaselineRow]:
         raise RkdiffError(f"this is not JSON: {error}") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError, csv.Error):
         raise RkdiffError(f"it cannot be read: {_EXPECTED}") from None
-    if not found or any(earlier.status not in _ORDER for earlier in found.values()):
+    if not found or any(earlier.status not in STATUSES for earlier in found.values()):
         raise RkdiffError(f"it lacks shapes with their status: {_EXPECTED}")
     return found
 
@@ -82,7 +81,7 @@ def _earlier(row: dict[str, Any]) -> BaselineRow:
 
 def _worse(row: Row, earlier: BaselineRow) -> str:
     added = [field for field in row["fields"] if field not in earlier.fields]
-    if _ORDER.index(row["status"]) > _ORDER.index(earlier.status):
+    if STATUSES.index(row["status"]) > STATUSES.index(earlier.status):
         return f"was {earlier.status}, is now {row['status']}: {row['message'] or ', '.join(added)}"
     if earlier.result == RIGHT and row["result_b"] not in (RIGHT, None):
         return f"the result was right, and is now {row['result_b']}"

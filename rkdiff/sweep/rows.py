@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rkdiff.compare.side import Side
 from rkdiff.compare.streams import compare_streams
 from rkdiff.decode.lookup import RegisterBits
 from rkdiff.errors import RkdiffError
-from rkdiff.sources import SourceOptions, open_source
+from rkdiff.sources import Program, SourceOptions, open_program, open_source
 from rkdiff.trace import Trace
 from rkdiff.workload.named_op import NamedOp
 from rkdiff.workload.names import Name
 from rkdiff.workload.random_shapes import family
 
+if TYPE_CHECKING:
+    from rkdiff.compare.diff import Diff
+
 Row = dict[str, Any]
-IDENTICAL, DIFFERENT, ERROR = "identical", "different", "error"
+IDENTICAL, UNCHECKED, DIFFERENT, ERROR = STATUSES = "identical", "unchecked", "different", "error"
+"""From best to worst. `unchecked` is a program with the same words whose data could not be checked."""
 PLACEHOLDER = "{}"
 _PARAMETERS = (
     "batch", "in_channels", "height", "width", "out_channels", "kernel_height", "kernel_width", "groups", "stride",
@@ -70,53 +74,52 @@ def sweep_row(shape: Name, name: str, plan: SweepPlan) -> Row:
     first, second = plan.sources(str(shape))
     try:
         a = open_source(first, plan.options)
-        b = _submitted(name, plan) if plan.program else open_source(second, plan.options)
+        b = _submitted(name, a, plan) if plan.program else open_source(second, plan.options)
         return {**failed_row(shape, ""), **_compared(a, b, plan)}
     except RkdiffError as error:
         return failed_row(shape, str(error))
 
 
-def _submitted(name: str, plan: SweepPlan) -> Trace:
-    from rkdiff.program.capture import capture_program
-
+def _submitted(name: str, vendors: Trace, plan: SweepPlan) -> Trace:
     given = any(PLACEHOLDER in word for word in plan.program)
-    command = [word.replace(PLACEHOLDER, name) for word in plan.program] if given else [*plan.program, name]
-    trace = capture_program(command, virtual=plan.virtual or "auto", timeout=plan.timeout, stdout="drop")
-    if trace.failure and trace.failure.cause == "interrupted":
-        raise KeyboardInterrupt
-    if trace.failure or not trace.tasks:
-        raise RkdiffError(
-            f"the program {f'ended with {trace.failure.cause}' if trace.failure else 'submitted nothing'}"
-        )
-    return trace
+    command = tuple(word.replace(PLACEHOLDER, name) for word in plan.program) if given else (*plan.program, name)
+    return open_program(Program(command, plan.virtual, plan.timeout, quiet=True), vendors, plan.options)
 
 
 def _compared(a: Trace, b: Trace, plan: SweepPlan) -> Row:
-    row: Row = {}
-    if plan.run:
+    # Only running a program's stream shows whether its data are right.
+    if plan.run or plan.program:
         from rkdiff.compare.diff import diff_traces
 
         diff = diff_traces(a, b, seed=plan.options.seed, explain=False)
-        comparison, (ours, theirs) = diff.comparison, diff.outcomes
-        row = {
-            "result_a": ours.status,
-            "result_b": theirs.status,
-            "lint_errors": sum(f.is_error for f in theirs.findings),
-        }
-        row["message"] = "; ".join(
-            f"{letter}: {found.summary}" for letter, found in zip("AB", diff.outcomes, strict=True) if found.is_bad
-        )
+        comparison, row = diff.comparison, _results(diff)
     else:
         comparison = compare_streams(a, b)
+        row = {"status": IDENTICAL if comparison.identical else DIFFERENT}
     others = [f"({remark.kind})" for remark in comparison.remarks if remark.kind != "address"]
     others += [f"({buffer.role})" for buffer in comparison.buffers if buffer.differs]
     return row | {
-        "status": IDENTICAL if comparison.identical else DIFFERENT,
         "match_percent": comparison.match_percent,
         "tasks_a": len(a.tasks),
         "tasks_b": len(b.tasks),
         "fields": list(dict.fromkeys([*(difference.field for difference in comparison.differences), *others])),
         "exported": [*_exported(comparison.a, "a", plan.fields), *_exported(comparison.b, "b", plan.fields)],
+    }
+
+
+def _results(diff: Diff) -> Row:
+    first, second = diff.outcomes
+    status = IDENTICAL if diff.identical else DIFFERENT
+    if diff.traces[1].failure:
+        status = ERROR
+    elif second.caveat and diff.identical:
+        status = UNCHECKED
+    return {
+        "status": status,
+        "result_a": first.status,
+        "result_b": second.status,
+        "lint_errors": sum(finding.is_error for finding in second.findings),
+        "message": diff.trouble or (second.caveat and f"B is unchecked: {second.caveat}."),
     }
 
 

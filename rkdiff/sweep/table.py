@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from rkdiff.compare.trial import FAILED, WRONG
+from rkdiff.compare.trial import FAILED, UNCHECKED, WRONG
 from rkdiff.sweep.rows import ERROR, IDENTICAL, Row
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -30,6 +30,8 @@ class SweepSummary(NamedTuple):
     errors: int
     wrong: int
     """Shapes with a wrong result on either side, or a lint error on B."""
+    unchecked: int
+    """Shapes for which B was run and its result could not be judged."""
     families: list[dict[str, Any]]
     fields: list[dict[str, Any]]
     """Most frequent first, each with the smallest shape that shows it."""
@@ -59,7 +61,10 @@ def summarise(rows: Sequence[Row]) -> SweepSummary:
         .reset_index(names="field")
     )
     errors, wrong = int((table["status"] == ERROR).sum()), sum(map(is_wrong, rows))
-    return SweepSummary(len(table), int(table["identical"].sum()), errors, wrong, _records(families), _records(fields))
+    unchecked = sum(row["result_b"] == UNCHECKED for row in rows)
+    return SweepSummary(
+        len(table), int(table["identical"].sum()), errors, wrong, unchecked, _records(families), _records(fields)
+    )
 
 
 def is_wrong(row: Row) -> bool:

@@ -4,17 +4,19 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
-from rkdiff.sources import SourceOptions
+from rkdiff.sources import SourceOptions, open_source
 from rkdiff.sweep.baseline import parse_baseline, regressions
 from rkdiff.sweep.journal import Journal
 from rkdiff.sweep.rows import SweepPlan, failed_row
+from rkdiff.trace.storage import save_trace
 from rkdiff.workload.shape import Shape
 
 pytest.importorskip("pandas")
-from rkdiff.report.sweep import write_sweep
+from rkdiff.report.sweep import headline, write_sweep
 from rkdiff.sweep import table
 
 SHIPPED = ["b1_c8_h5_w5_oc8_wic8_k1x1_g1", "b1_c16_h9_w9_oc16_wic16_k3x3_g1", "b1_c128_h56_w56_oc128_wic128_k1x1_g1"]
@@ -172,3 +174,41 @@ def test_a_sweep_that_is_stopped_leaves_no_process_or_folder(number, vendor, tmp
         # The workers and the compiler inherit the pipe, so it ends only when they all have.
         assert b"Traceback" not in sweep.communicate(timeout=120)[1]
     assert (sweep.returncode, list((tmp_path / "tmp").iterdir())) == ({signal.SIGTERM: 143}.get(number, -number), [])
+
+
+@pytest.fixture
+def swept(rkdiff, program, tmp_path):
+    """Sweeps one shape against a shell command, and gives the exit status, the totals and the row."""
+    program("gdb"), program("cc")
+
+    def call(name, script):
+        (tmp_path / "shapes.txt").write_text(name)
+        done = rkdiff("sweep", tmp_path / "shapes.txt", "--json", "--virtual", "rknpu", "--", "sh", "-c", script)
+        result = json.loads(done.out)
+        return done.status, result, result["rows"][0]
+
+    return call
+
+
+def test_a_program_with_a_bias_of_zeros_is_wrong(vendor, swept, tmp_path):
+    name = "c16_h9_w9_oc48_k3_p1_bias_relu"
+    good = open_source(f"open:{name}")
+    buffers = tuple(replace(each, data=bytes(each.size)) if each.role == "bias" else each for each in good.buffers)
+    save_trace(replace(good, buffers=buffers), tmp_path / "bad.rktrace")
+    status, result, found = swept(name, f"{sys.executable} -m rkdiff run --on-npu {tmp_path}/bad.rktrace; true")
+    assert (status, result["identical"], result["wrong"], found["result_b"]) == (1, 0, 1, "wrong")
+
+
+def test_a_programs_own_failure_is_not_identical(swept):
+    status, result, found = swept(SHIPPED[0], f"{sys.executable} -m rkdiff run --on-npu open:$0; exit 3")
+    assert (status, result["identical"], found["status"], "3" in found["message"]) == (1, 0, "error", True)
+
+
+def test_a_program_with_data_of_its_own_is_unchecked(swept):
+    status, result, found = swept(SHIPPED[0], f"{sys.executable} -m rkdiff run --on-npu open:$0 --seed 5")
+    assert (status, result["identical"], result["unchecked"], found["status"]) == (1, 0, 1, "unchecked")
+
+
+def test_a_wrong_result_leads_the_headline():
+    rows = [row(SHIPPED[0], result_a="wrong", result_b="wrong")]
+    assert headline(table.summarise(rows), rows, None).startswith("A wrong result or a lint error in 1 of 1")

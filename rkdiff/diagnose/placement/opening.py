@@ -21,7 +21,7 @@ from rkdiff.diagnose.placement.from_trace import trace_placement
 from rkdiff.diagnose.placement.model import Placement
 from rkdiff.diagnose.placement.vela import DEFAULT_ACCELERATOR, vela_placement
 from rkdiff.errors import RkdiffError
-from rkdiff.sources import DEFAULTS, SourceOptions, open_source
+from rkdiff.sources import DEFAULTS, SourceOptions, check_source, open_source
 from rkdiff.trace import storage
 from rkdiff.util import limits
 from rkdiff.util.downloads import reject_failed_download
@@ -36,6 +36,12 @@ def open_placement(text: str, options: SourceOptions = DEFAULTS, vela: str | Non
     with naming(text):
         placement = _read(text, options, vela) or trace_placement(open_source(text, options))
     return replace(placement, source=os.fsencode(text).decode(errors="replace"))
+
+
+def check_placement_source(text: str) -> None:
+    """Refuse a faulty name or a missing file without reading or compiling anything."""
+    asked = None if os.path.exists(text) else _VELA.fullmatch(text)
+    check_source(asked[2] if asked else text)
 
 
 def log_placement(content: bytes) -> Placement | None:
