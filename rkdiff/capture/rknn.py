@@ -18,7 +18,7 @@ from rkdiff.capture.rknn_container import (
     open_container,
 )
 from rkdiff.capture.rknn_container import MAGIC as MAGIC
-from rkdiff.capture.rknn_tasks import read_jobs
+from rkdiff.capture.rknn_tasks import COMMAND_BUFFER, LOOP_STATE, loop_relocations, read_jobs
 from rkdiff.errors import RkdiffError
 from rkdiff.trace import Buffer, Op, Origin, Tensor, Trace
 from rkdiff.trace.validation import check_trace
@@ -103,7 +103,10 @@ def read_rknn(content: bytes, input_shapes: Mapping[str, tuple[int, ...]] | None
     commands = streams.get(COMMANDS_ROLE, b"")
     jobs = read_jobs(graph, op_entries, streams.get(TASKS_ROLE, b""), commands, set(buffers), container.slots)
     if commands:
-        buffers.setdefault("regcmd", Buffer("regcmd", "commands", len(commands)))
+        buffers.setdefault(COMMAND_BUFFER, Buffer(COMMAND_BUFFER, "commands", len(commands)))
+    if LOOP_STATE in buffers and not container.sections:
+        addresses = loop_relocations(graph, set(buffers), container.slots)
+        buffers[LOOP_STATE] = replace(buffers[LOOP_STATE], relocations=addresses)
     note = f"The model has {len(graphs)} graphs, one for each input size; this is the {ordinal(number + 1)}."
     notes: tuple[str, ...] = (note,) if len(graphs) > 1 else ()
     if any(buffer.role == "weights" and buffer.data is None for buffer in buffers.values()):

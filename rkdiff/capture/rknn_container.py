@@ -37,6 +37,8 @@ class Slots:
 
     relocations: int = 7
     section_starts: int = 10
+    loop_tasks: int = 14
+    loop_words: int = 15
 
     scales: int = 10
     zero_points: int = 11

@@ -12,6 +12,9 @@ from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES
 from rkdiff.trace import Job, Relocation, Task
 from rkdiff.util import limits
 
+COMMAND_BUFFER = "regcmd"
+LOOP_STATE = "DynamicCMD_StackBuf"
+"""The tensor in which the loop of an LSTM keeps its counters and addresses."""
 _RELOCATION_TENSOR, _RELOCATION_PLACES = 0, 1
 _MOST_SHARING = 16
 """How many tasks may use one word, on average. In the vendor's files it is at most one task of each schedule."""
@@ -45,6 +48,16 @@ def read_jobs(
     return tuple(jobs)
 
 
+def loop_relocations(graph: Table, buffers: set[str], slots: Slots) -> tuple[Relocation, ...]:
+    """The addresses in `LOOP_STATE`: those of tasks, and those that point where some command word points."""
+    targets = dict(_relocated_places(graph, buffers, slots))
+    found = [(entry.integer(0), COMMAND_BUFFER) for entry in graph.tables(slots.loop_tasks)]
+    found += [
+        (entry.integer(0), targets.get(entry.integer(1) * WORD_BYTES, "")) for entry in graph.tables(slots.loop_words)
+    ]
+    return tuple(Relocation(index * WORD_BYTES, name) for index, name in found)
+
+
 def _schedules(graph: Table, ops: list[Table], slots: Slots, task_count: int) -> list[tuple[int, int, list[int]]]:
     """For each schedule: its cores, its first task, and how many tasks each core has."""
     totals: dict[int, int] = {}
@@ -68,9 +81,10 @@ def _relocated_places(graph: Table, buffers: set[str], slots: Slots) -> list[tup
     """Byte positions in the command buffer, in order, each with the buffer that it points into."""
     places: dict[int, str] = {}
     for entry in graph.tables(slots.relocations):
-        name = entry.text(_RELOCATION_TENSOR)
+        # An LSTM's tasks write the words of later tasks, and the command buffer has no name here.
+        name = entry.text(_RELOCATION_TENSOR) or COMMAND_BUFFER
         indices = entry.array(_RELOCATION_PLACES, "u4", 2)[:, 1].tolist()
-        if indices and name not in buffers:
+        if indices and name not in buffers and name != COMMAND_BUFFER:
             raise DamagedError(f"a relocation names {name!r}, which is no tensor")
         places.update((index * WORD_BYTES, name) for index in indices)
     return sorted(places.items())
