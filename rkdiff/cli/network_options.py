@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rkdiff.cli.model_options import option, with_model_options, with_options
-from rkdiff.cli.options import JOB_SECONDS, Force, JobTimeout, Seed
+from rkdiff.cli.options import JOB_SECONDS, Chip, Cores, Force, JobTimeout, Seed
 from rkdiff.errors import RkdiffError
 
 if TYPE_CHECKING:
@@ -22,6 +22,11 @@ def _choices(
     tolerance: Annotated[
         float, option("--tolerance", "STEPS", "The error that a layer may add as rounding.", min=0, max=1e6)
     ] = 2,
+    rknn: Annotated[
+        Path | None, option("--rknn", "FILE", "ONNX: check this build of it, instead of compiling.")
+    ] = None,
+    chip: Chip = None,
+    cores: Cores = None,
     vendor: Annotated[str | None, option("--vendor", "VERSION", "ONNX: the toolkit to compile with.")] = None,
     on_npu: Annotated[bool, option("--on-npu", None, "ONNX: run on this machine's NPU.")] = False,
     host: Annotated[str | None, option("--host", "USER@BOARD", "ONNX: run on a board over ssh.")] = None,
@@ -50,6 +55,9 @@ def _choices(
         seed=seed,
         tolerance=tolerance,
         timeout=timeout,
+        rknn=rknn,
+        chip=chip,
+        cores=cores,
         vendor=vendor,
         on_npu=on_npu,
         host=host,

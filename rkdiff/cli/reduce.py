@@ -36,13 +36,17 @@ def command(
     match: Annotated[
         str | None, typer.Option("--match", metavar="REGEX", help="COMMAND fails when its output holds this.")
     ] = None,
+    layer: Annotated[
+        str | None, typer.Option("--layer", metavar="NAME", help="Keep this layer's finding. Default: the worst.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Cut a model down to the smallest sub-model that still fails.
 
     The built-in check is that of `rkdiff layers`. A COMMAND of your own fails when it ends as it does on the whole
     model, with anything but 0 or 125. In it {} is the sub-model, which otherwise goes last, and {inputs} is an .npz
-    of its inputs. Exits with 1 when the model fails, after writing the sub-model and its inputs.
+    of its inputs. Exits with 1 when the model fails, after writing the sub-model and its inputs. If it is stopped,
+    the smallest sub-model so far is there.
 
     \b
     Example:
@@ -50,30 +54,42 @@ def command(
       rkdiff reduce model.tflite --delegate libteflon.so
       rkdiff reduce model.onnx --match "failed to submit" -- ./try.sh {}
     """
-    from rkdiff.network.checks import Check, CommandCheck, built_in
+    from rkdiff.network.checks import Check, CommandCheck, LayersCheck
     from rkdiff.network.opening import open_comparison
-    from rkdiff.network.reduce import reduce_model
+    from rkdiff.network.reduce import Reduction, reduce_model
     from rkdiff.report.reduction import print_reduction
     from rkdiff.workload.inputs import write_arrays
 
     if match is not None and not check_command:
         raise RkdiffError("--match needs a command after --")
-    check: Check = CommandCheck(check_command, choices.timeout, _pattern(match)) if check_command else built_in
+    if layer is not None and check_command:
+        raise RkdiffError("--layer is for the built-in check; aim a command of your own with --match")
+    check: Check = (
+        CommandCheck(check_command, choices.timeout, _pattern(match)) if check_command else LayersCheck(layer)
+    )
     with open_comparison(model, choices) as comparison:
         output = output or Path(f"{model.stem}.reduced{comparison.model.suffix}")
         if output.resolve() == model.resolve():
             raise RkdiffError(f"{output}: the sub-model would replace the model")
+        inputs = output.with_name(f"{output.stem}.inputs.npz")
+
+        def save(reached: Reduction) -> None:
+            write_arrays(inputs, reached.inputs)
+            write_atomically(output, reached.model)
+
+        def keep(reached: Reduction) -> None:
+            save(reached)
+            tell(f"still fails with {len(reached.nodes)} of {reached.nodes_before} nodes; wrote {output}")
+
         with naming(model):
-            reduction = reduce_model(comparison, check, tell)
-    inputs = output.with_name(f"{output.stem}.inputs.npz")
+            reduction = reduce_model(comparison, check, keep)
     files = {"output": str(output), "inputs": str(inputs)} if reduction.symptom else {"output": None, "inputs": None}
     if reduction.symptom:
-        write_atomically(output, reduction.model)
-        write_arrays(inputs, reduction.inputs)
+        save(reduction)
     if as_json:
         print_json({"model": str(model), **files, **reduction.as_json()})
     else:
-        print_reduction(reduction, output, inputs)
+        print_reduction(reduction, output, inputs, layer)
     raise typer.Exit(1 if reduction.symptom else 0)
 
 

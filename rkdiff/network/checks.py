@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
 import re
 import subprocess
 from collections.abc import Collection, Sequence
@@ -10,7 +11,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rkdiff.capture.vendor.process import CompilerError
+from rkdiff.errors import RkdiffError
 from rkdiff.network.comparison import ModelComparison
+from rkdiff.network.graph import SourceGraph
 from rkdiff.network.results import Layer
 from rkdiff.util.child_process import Workspace, ending
 from rkdiff.util.files import naming
@@ -36,20 +39,43 @@ class Check(Protocol):
         """How the part fails, if it does. With `kind`, other symptoms may be passed over."""
 
 
-def built_in(comparison: ModelComparison, part: Collection[int], kind: str | None) -> Symptom | None:
-    whole = len(part) == len(comparison.model.graph.nodes)
-    try:
-        report = (comparison if whole else comparison.restricted(part)).layers()
-    except CompilerError as error:
-        # Names and sizes in the message change as the model shrinks; its first words do not.
-        gist = " ".join(re.findall(r"[A-Za-z]+", str(error))[:8])
-        return Symptom(gist, str(error), "vendor's compiler")
-    failure = report.failure
-    candidates = [failure] if kind is None and failure else [layer for layer in report.layers if _kind(layer) == kind]
-    if not candidates:
-        return None
-    layer = candidates[0]
-    return Symptom(_kind(layer), layer.judgement.reason, layer.produced_by, layer)
+@dataclass(frozen=True)
+class LayersCheck:
+    """Fails as `layers` does. With `aim`, only a finding in the layer that holds the node or tensor so named counts."""
+
+    aim: str | None = None
+
+    def __call__(self, comparison: ModelComparison, part: Collection[int], kind: str | None) -> Symptom | None:
+        graph = comparison.model.graph
+        aimed = self._node(graph)
+        if aimed is not None and aimed not in part:
+            return None
+        try:
+            report = (comparison if len(part) == len(graph.nodes) else comparison.restricted(part)).layers()
+        except CompilerError as error:
+            # Names and sizes in the message change as the model shrinks; its first words do not.
+            gist = " ".join(re.findall(r"[A-Za-z]+", str(error))[:8])
+            return Symptom(gist, str(error), "vendor's compiler")
+        findings = report.findings
+        if aimed is not None:
+            findings = [layer for layer in findings if graph.nodes[aimed].name in (layer.name, *layer.nodes)]
+        elif kind is None:
+            findings = [report.failure] if report.failure else []
+        layer = next((layer for layer in findings if kind in (None, _kind(layer))), None)
+        return Symptom(_kind(layer), layer.judgement.reason, layer.produced_by, layer) if layer else None
+
+    def _node(self, graph: SourceGraph) -> int | None:
+        if self.aim is None:
+            return None
+        indices = {**graph.producers, **{node.name: index for index, node in enumerate(graph.nodes)}}
+        if self.aim not in indices:
+            close = difflib.get_close_matches(self.aim, indices, 1)
+            hint = f"; did you mean {close[0]}?" if close else ""
+            raise RkdiffError(f"it has no node or tensor named {self.aim!r}{hint}")
+        return indices[self.aim]
+
+
+built_in = LayersCheck()
 
 
 def _kind(layer: Layer) -> str:

@@ -32,6 +32,14 @@ class SourceGraph:
     def producers(self) -> dict[str, int]:
         return {name: index for index, node in enumerate(self.nodes) for name in node.outputs}
 
+    @cached_property
+    def readers(self) -> dict[str, list[SourceNode]]:
+        found: dict[str, list[SourceNode]] = {}
+        for node in self.nodes:
+            for name in dict.fromkeys(node.inputs):
+                found.setdefault(name, []).append(node)
+        return found
+
     def inputs_of(self, part: Collection[int]) -> tuple[str, ...]:
         """What the part reads from outside itself."""
         inside = set(part)

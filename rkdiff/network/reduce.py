@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rkdiff.network.checks import Check, Symptom, built_in
-from rkdiff.network.comparison import ModelComparison
+from rkdiff.network.comparison import ModelComparison, UnrunnableModelError
 from rkdiff.network.graph import SourceGraph, SourceNode
 from rkdiff.util.ddmin import Part, smallest_failing
 from rkdiff.workload.inputs import Arrays
@@ -38,9 +38,9 @@ class Reduction:
 
 
 def reduce_model(
-    comparison: ModelComparison, check: Check = built_in, tell: Callable[[str], None] | None = None
+    comparison: ModelComparison, check: Check = built_in, keep: Callable[[Reduction], None] | None = None
 ) -> Reduction:
-    """`tell` hears of each smaller part that still fails."""
+    """`keep` is given the smallest failing sub-model so far, each time that changes, in case the search is cut off."""
     graph = comparison.model.graph
     whole = tuple(range(len(graph.nodes)))
     first = check(comparison, whole, None)
@@ -48,23 +48,28 @@ def reduce_model(
         return Reduction(len(whole), 1)
     seen: dict[Part, Symptom | None] = {whole: first}
 
+    def reduction(part: Part) -> Reduction:
+        return Reduction(
+            nodes_before=len(whole),
+            checks=len(seen),
+            symptom=seen[part],
+            nodes=tuple(graph.nodes[index] for index in part),
+            model=comparison.model.cut(part, comparison.values),
+            inputs={name: comparison.values[name] for name in graph.inputs_of(part)},
+        )
+
     def fails(part: Part) -> bool:
         if part not in seen:
-            symptom = check(comparison, part, first.kind)
+            try:
+                symptom = check(comparison, part, first.kind)
+            except UnrunnableModelError:
+                symptom = None
             seen[part] = symptom if symptom and symptom.kind == first.kind else None
-            if seen[part] and tell:
-                tell(f"still fails with {len(part)} of {len(whole)} nodes")
+            if seen[part] and keep:
+                keep(reduction(part))
         return seen[part] is not None
 
-    part = smallest_failing(len(whole), fails, _suspects(graph, first))
-    return Reduction(
-        nodes_before=len(whole),
-        checks=len(seen),
-        symptom=seen[part],
-        nodes=tuple(graph.nodes[index] for index in part),
-        model=comparison.model.cut(part, comparison.values),
-        inputs={name: comparison.values[name] for name in graph.inputs_of(part)},
-    )
+    return reduction(smallest_failing(len(whole), fails, _suspects(graph, first)))
 
 
 def _suspects(graph: SourceGraph, symptom: Symptom) -> list[list[int]]:

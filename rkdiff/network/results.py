@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from rkdiff.numerics.deviation import Deviation
-from rkdiff.numerics.verdicts import Judgement, Verdict
+from rkdiff.numerics.verdicts import RUINED, Judgement, Verdict
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Fault:
 class Clue:
     """Something that may explain a defect."""
 
-    source: Literal["model", "compiler", "lint", "device", "log"]
+    source: Literal["known fault", "model", "compiler", "lint", "device", "log"]
     field: str
     tasks: tuple[int, ...]
     message: str
@@ -75,15 +75,59 @@ class Layer:
     fault: Fault | None = None
     stood_in: bool = False
     """In the whole run, the reference's result took this layer's place."""
+    cost: float | None = None
+    """The error over the signal (rms) that this layer's error alone causes in the output that suffers most."""
+    against_one_core: Deviation | None = None
+    """For a schedule on several cores: how its result differs from one core's, on the same input."""
 
     @property
     def verdict(self) -> Verdict:
         return self.judgement.verdict
 
+    @property
+    def is_finding(self) -> bool:
+        """An op that a delegate leaves to the CPU is unchecked too, but there is nothing in it to check."""
+        left_to_the_cpu = self.verdict == "unchecked" and self.device == "cpu"
+        return self.fault is not None or not (self.verdict in ("exact", "rounding") or left_to_the_cpu)
+
+    @property
+    def differs_by_cores(self) -> bool:
+        return bool(self.against_one_core and (self.against_one_core.max or self.against_one_core.non_finite))
+
     def as_json(self) -> dict[str, Any]:
         data = asdict(self)
         data.update(data.pop("judgement"))
         return data
+
+
+@dataclass(frozen=True)
+class OutputResult:
+    """One output of a whole run against the reference's. Over several samples, each figure is the worst."""
+
+    name: str
+    cosine: float
+    max_error: float
+    non_finite: int
+    passed: bool | None
+    """Against the user's own tolerance. None without one, or where the reference stood in for an op."""
+    complete: bool
+    """False if the reference stood in for some op, so that these figures are too good."""
+    worst_input: str
+    failed_inputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The layers of an int8 build to keep in fp16, and what a build with those settings gave."""
+
+    layers: tuple[str, ...]
+    settings: dict[str, Any]
+    file: str
+    cosine_before: float
+    cosine_after: float | None
+    """The least of any output on any sample. None if the new build does not run to its end."""
+    float_layers: int
+    """The layers of the first build that the second computes in fp16. The toolkit may convert some neighbours."""
 
 
 @dataclass(frozen=True)
@@ -100,22 +144,59 @@ class LayersReport:
     notes: tuple[str, ...] = ()
     model: str = ""
     inputs: str = ""
-    """These two say what the user gave."""
+    """The sample on which the layers were checked."""
+    samples: int = 1
+    """The number of samples on which the outputs were checked."""
+    rknn: str = ""
+    """The user's own build, if that was checked."""
+    chip: str = ""
+    cores: int = 1
+    outputs: tuple[OutputResult, ...] = ()
+    advice: Advice | None = None
 
     def first(self, verdict: Verdict) -> Layer | None:
         return next((layer for layer in self.layers if layer.verdict == verdict), None)
 
     @property
+    def findings(self) -> list[Layer]:
+        """Worst first: layers that did not finish, then by cost to the outputs, then by verdict."""
+
+        def harm(layer: Layer) -> tuple[bool, float, int]:
+            return layer.verdict == "defect" and layer.cost is None, layer.cost or 0, layer.judgement.severity
+
+        return sorted((layer for layer in self.layers if layer.is_finding), key=harm, reverse=True)
+
+    @property
+    def worst_defect(self) -> Layer | None:
+        return next((layer for layer in self.findings if layer.verdict == "defect"), None)
+
+    @property
+    def unchecked(self) -> int:
+        return sum(layer.verdict == "unchecked" for layer in self.layers)
+
+    @property
     def failure(self) -> Layer | None:
-        """The first defect, or else an output that its scale has ruined."""
-        ruined = (layer for layer in self.layers if layer.is_output and layer.verdict == "poor scale")
-        return self.first("defect") or next(ruined, None)
+        """The worst defect, or else a layer whose scale has ruined an output."""
+        ruined = (layer for layer in self.findings if layer.judgement.ruined)
+        return self.worst_defect or next((each for each in ruined if each.is_output or (each.cost or 0) > RUINED), None)
+
+    @property
+    def exit_status(self) -> int:
+        """The user's own tolerance decides where there is one. A run that left layers out never gives 0."""
+        verdicts = {output.passed for output in self.outputs}
+        if False in verdicts or (self.failure and verdicts != {True}):
+            return 1
+        left_out = any(layer.verdict == "unchecked" and layer.is_finding and not layer.fault for layer in self.layers)
+        return 2 if left_out or self.unchecked == len(self.layers) else 0
 
     def as_json(self) -> dict[str, Any]:
-        defect, poor = self.first("defect"), self.first("poor scale")
+        poor = next((layer for layer in self.layers if layer.judgement.ruined), None)
+        named = {"first_defect": self.first("defect"), "worst_defect": self.worst_defect, "first_poor_scale": poor}
         return {
             **vars(self),
-            "first_defect": defect and defect.name,
-            "first_poor_scale": poor and poor.name,
+            **{key: layer and layer.name for key, layer in named.items()},
+            "unchecked": self.unchecked,
+            "outputs": [asdict(output) for output in self.outputs],
+            "advice": self.advice and asdict(self.advice),
             "layers": [layer.as_json() for layer in self.layers],
         }

@@ -39,7 +39,8 @@ def measure(actual: NDArray[Any], expected: NDArray[Any], scale: float | None) -
         if not np.isfinite(errors.sum()):
             finite = np.isfinite(errors)
             non_finite = int(np.count_nonzero(absolute_errors(actual[~finite], expected[~finite])))
-            actual, expected, errors = actual[finite], expected[finite], errors[finite]
+            # Finite values may also have overflowed the sum, as those of an attention mask do.
+            actual, expected, errors = (each[finite].astype(np.float64) for each in (actual, expected, errors))
     step = scale or fp16_step(expected)
     # Rounded, so that one step does not come out as 1.0000001.
     largest = round(peak(errors) / step, 4)

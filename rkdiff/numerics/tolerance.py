@@ -70,7 +70,7 @@ def rms(values: NDArray[Any]) -> float:
 
 def peak(values: NDArray[Any]) -> float:
     """The largest finite magnitude."""
-    most = max(-float(values.min(initial=0)), float(values.max(initial=0)))
+    most = max(abs(float(values.min(initial=0))), float(values.max(initial=0)))
     return most if math.isfinite(most) else float(np.abs(values[np.isfinite(values)]).max(initial=0))
 
 

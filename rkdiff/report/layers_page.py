@@ -12,7 +12,10 @@ from rkdiff.network.results import Layer, LayersReport
 from rkdiff.report import layer_words as words
 from rkdiff.report.html import write_page
 
-_TONES = {"defect": "bad", "poor scale": "warn", "unchecked": "", "exact": "good", "rounding": "good"}
+_TONES = {
+    "defect": "bad", "poor scale": "warn", "clipped": "warn", "approximation": "a", "unchecked": "b",
+    "exact": "good", "rounding": "good",
+}  # fmt: skip
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 540, 230, 52, 12, 200
 _MOST_LABELS = 12
 _DECADES = 6
@@ -46,14 +49,13 @@ class Plot:
 
 def write_layers_page(path: Path, report: LayersReport) -> None:
     units = " or ".join(sorted({layer.inherited.unit for layer in report.layers if layer.inherited}))
-    worst = max(report.layers, key=lambda layer: layer.judgement.severity, default=None)
     write_page(
         path,
         "layers.html",
         report=report,
         words=words,
         tones=_TONES,
-        tone=_TONES[worst.verdict] if worst else "",
+        tone=words.tone(report),
         frame={"width": _WIDTH, "height": _HEIGHT, "left": _LEFT, "top": _TOP, "bottom": _BOTTOM},
         plots=[
             _plot(f"Largest error, in {units}", report.layers, "max", 1),

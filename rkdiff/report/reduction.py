@@ -11,10 +11,11 @@ from rkdiff.report.prose import print_paragraph
 from rkdiff.util.phrases import counted
 
 
-def print_reduction(reduction: Reduction, model: Path, inputs: Path) -> None:
+def print_reduction(reduction: Reduction, model: Path, inputs: Path, aim: str | None = None) -> None:
     out, symptom = console(), reduction.symptom
     if symptom is None:
-        print_paragraph(out, "The model does not fail, so there is nothing to reduce.")
+        passing = f"The layer of {aim} has no finding" if aim else "The model does not fail"
+        print_paragraph(out, f"{passing}, so there is nothing to reduce.")
         return
     sizes = f"{len(reduction.nodes)} of {counted(reduction.nodes_before, 'node')}"
     print_paragraph(out, f"Reduced to {sizes} in {counted(reduction.checks, 'check')}:")

@@ -11,7 +11,7 @@ def report(rkdiff, tmp_path, monkeypatch):
     def call(command, model, *arguments):
         (tmp_path / "model").write_bytes(model)
         status, out, err = rkdiff(command, "model", "--json", *arguments)
-        assert status in (0, 1), err
+        assert out, err
         return {**json.loads(out), "status": status}
 
     return call

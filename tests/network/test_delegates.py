@@ -154,7 +154,7 @@ def test_a_converted_model_is_held_to_its_original(report, rkdiff, tmp_path):
 
 def test_a_delegate_that_takes_nothing_is_not_called_right(report):
     found = report("layers", conv_chain(1, dtype="uint8"), *flawed())
-    assert verdicts(found) == {"conv0": "unchecked"}
+    assert (found["status"], verdicts(found)) == (2, {"conv0": "unchecked"})
     assert "took no op" in found["notes"][0]
 
 

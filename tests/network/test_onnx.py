@@ -166,7 +166,7 @@ def test_the_reference_stands_in_for_an_op_that_cannot_be_executed(report, monke
     _, sine, after = found["layers"]
     assert (sine["device"], sine["verdict"], sine["produced_by"]) == ("stand-in", "unchecked", "onnxruntime")
     assert "Sin:sin1 cannot be executed (no code for it)" in sine["reason"]
-    assert (found["status"], after["verdict"]) == (0, "rounding")
+    assert (found["status"], found["unchecked"], after["verdict"]) == (2, 1, "rounding")
     assert after["inherited"]["cosine"] > 0.9999
 
 

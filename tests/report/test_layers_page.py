@@ -104,7 +104,8 @@ def test_names_and_logs_stay_text(show, capsys):
     crashed = layer(0, None, name=HOSTILE, type=HOSTILE, judgement=Judgement("defect", HOSTILE), fault=fault)
     report = replace(report_of(crashed), model=HOSTILE)
     page = show(report)
-    assert (page.locator("img").count(), page.locator("pre").all_text_contents()) == (0, [HOSTILE] * 2)
+    shown = HOSTILE.replace("\x1b", "\\x1b")
+    assert (page.locator("img").count(), page.locator("pre").all_text_contents()) == (0, [shown] * 2)
     print_layers(report)
     out = capsys.readouterr().out
     assert "[bold]\\x1b[2J" in out

@@ -8,11 +8,13 @@ from functools import cached_property
 
 from rkdiff.errors import RkdiffError
 from rkdiff.network.comparison import Progress, unwatched
+from rkdiff.network.litert.judge import deviation
 from rkdiff.network.litert.model import LitertModel
 from rkdiff.network.litert.process import DelegateLibrary
 from rkdiff.network.litert.reference import LitertReference
 from rkdiff.network.litert.survey import DelegateSurvey
 from rkdiff.network.results import Fault, Layer, LayersReport
+from rkdiff.numerics.deviation import Deviation
 from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE
 from rkdiff.workload.inputs import Arrays
 
@@ -32,6 +34,22 @@ class DelegateComparison:
     def values(self) -> Arrays:
         return self.reference.everything(self.inputs)
 
+    def with_inputs(self, inputs: Arrays) -> DelegateComparison:
+        return replace(self, inputs=inputs)
+
+    def output_errors(self) -> dict[str, Deviation] | None:
+        whole = self._survey().whole
+        if isinstance(whole, Fault):
+            return None
+        names = [name for name in self.model.graph.outputs if name in self.values and name in whole.values]
+        errors = {name: deviation(self.model, name, whole.values[name], self.values[name]) for name in names}
+        return {name: error for name, error in errors.items() if error} if all(errors.values()) else None
+
+    def _survey(self) -> DelegateSurvey:
+        if self.delegate is None:
+            raise RkdiffError("name the delegate to check with --delegate LIB")
+        return DelegateSurvey(self.model, self.reference, self.delegate, self.values, self.tolerance)
+
     def restricted(self, part: Collection[int]) -> DelegateComparison:
         model = LitertModel(self.model.cut(part, self.values))
         smaller = replace(self, model=model)
@@ -39,10 +57,8 @@ class DelegateComparison:
         return smaller
 
     def layers(self, progress: Progress = unwatched) -> LayersReport:
-        if self.delegate is None:
-            raise RkdiffError("name the delegate to check with --delegate LIB")
         nodes = self.model.graph.nodes
-        survey = DelegateSurvey(self.model, self.reference, self.delegate, self.values, self.tolerance)
+        survey = self._survey()
         layers = []
         for index in range(len(nodes)):
             progress(index, len(nodes))

@@ -15,7 +15,10 @@ from rkdiff.decode.state import State
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.linter import Finding, lint
 from rkdiff.network.onnx.demands import demands
-from rkdiff.network.results import Clue, TaskListing
+from rkdiff.network.onnx.known_faults import known_causes
+from rkdiff.network.onnx.layer_judge import LayerRun
+from rkdiff.network.onnx.model import OnnxModel
+from rkdiff.network.results import Clue, Layer, TaskListing
 from rkdiff.trace import Trace
 
 _LISTED_TASKS = 3
@@ -24,9 +27,9 @@ _LISTED_TASKS = 3
 class ClueFinder:
     """A compiled model's registers. Nothing is decoded until a defect asks for it."""
 
-    def __init__(self, trace: Trace, *, with_warnings: bool) -> None:
+    def __init__(self, trace: Trace, model: OnnxModel, *, with_warnings: bool) -> None:
         """Lint's warnings are about what silicon may do, so they cannot explain a result of the software NPU."""
-        self._trace, self._with_warnings = trace, with_warnings
+        self._trace, self._model, self._with_warnings = trace, model, with_warnings
         self._op_of_task = np.array([-1 if task.op is None else task.op for task in trace.tasks], np.intp)
 
     def tasks_of(self, ops: Sequence[int]) -> tuple[int, ...]:
@@ -35,7 +38,14 @@ class ClueFinder:
     def ops_with_errors(self) -> set[int]:
         return {int(self._op_of_task[task]) for each in self._findings if each.is_error for task in each.tasks}
 
-    def clues(self, ops: Sequence[int], nodes: Sequence[onnx.NodeProto]) -> tuple[Clue, ...]:
+    def explained(self, layer: Layer, ops: Sequence[int], part: Sequence[int], run: LayerRun | None = None) -> Layer:
+        """A defective layer with its clues, and the fields of the tasks that they name."""
+        nodes = [self._model.node_proto(index) for index in part]
+        causes = known_causes(self._trace, [self._trace.ops[index] for index in ops], nodes, run)
+        clues = (*(Clue("known fault", "", (), cause) for cause in causes), *layer.clues, *self._clues(ops, nodes))
+        return replace(layer, clues=clues, listings=self._listings(layer.tasks, clues))
+
+    def _clues(self, ops: Sequence[int], nodes: Sequence[onnx.NodeProto]) -> tuple[Clue, ...]:
         tasks = self.tasks_of(ops)
         if not tasks:
             return ()
@@ -45,7 +55,7 @@ class ClueFinder:
             merged[key] = merged.get(key, ()) + clue.tasks
         return tuple(replace(clue, tasks=found) for clue, found in merged.items())
 
-    def listings(self, tasks: Sequence[int], clues: Sequence[Clue]) -> tuple[TaskListing, ...]:
+    def _listings(self, tasks: Sequence[int], clues: Sequence[Clue]) -> tuple[TaskListing, ...]:
         """The first task of each clue, or failing that the layer's first tasks: every field that is not zero."""
         chosen = sorted({clue.tasks[0] for clue in clues if clue.tasks}) or tasks
         named = {clue.field for clue in clues}

@@ -1,20 +1,14 @@
-"""A compiled model, op by op, stopping at each tensor that the source model also has."""
+"""Runs a compiled model op by op, and goes on past an op that cannot run."""
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from rkdiff.execute.device import ExecutionError, UnsupportedModeError
 from rkdiff.execute.session import CannotExecute, Session
-from rkdiff.numerics.tolerance import rms
-from rkdiff.trace import Trace
 from rkdiff.workload.inputs import Array
-
-_ENDS = ("InputOperator", "OutputOperator")
-_MOST_COARSENESS = 0.08
 
 
 @dataclass(frozen=True)
@@ -30,34 +24,29 @@ class Obstacle:
 
 @dataclass
 class Execution:
-    """After each stop the caller may write the tensor, and has to where there was an obstacle."""
-
-    trace: Trace
     session: Session
-    matched: Collection[str]
-    withheld: Collection[int]
+    withheld: Collection[int] = ()
     """Ops that must not be submitted."""
     seconds: dict[int, float] = field(default_factory=dict)
-    coarseness: dict[str, float] = field(default_factory=dict)
-    """For each quantised tensor that only the compiled graph has: its step over its rms."""
+    _missing: dict[str, Obstacle] = field(default_factory=dict)
 
-    def stops(self) -> Iterator[tuple[str, Array | Obstacle]]:
-        missing: dict[str, Obstacle] = {}
-        for index, op in enumerate(self.trace.ops):
-            if op.type in _ENDS:
+    def tensors(self, ops: Iterable[int] | None = None) -> Iterator[tuple[str, Obstacle | None]]:
+        """Each tensor as soon as its op has run. One that was not computed stops its readers, unless it is supplied."""
+        trace = self.session.trace
+        for index in range(len(trace.ops)) if ops is None else ops:
+            op = trace.ops[index]
+            if op.type == "InputOperator" or not op.outputs:
                 continue
-            obstacle = next((missing[name] for name in op.inputs if name in missing), None) or self._run(index)
-            for name in op.outputs:
-                if name in self.matched:
-                    yield name, obstacle or self.session.read(name)
-                elif obstacle:
-                    missing[name] = obstacle
-                else:
-                    self._look_at(name)
+            obstacle = next((self._missing[name] for name in op.inputs if name in self._missing), None)
+            obstacle = obstacle or self._run(index)
+            for name in filter(None, op.outputs):
+                if obstacle:
+                    self._missing[name] = obstacle
+                yield name, obstacle
 
-    def coarseness_of(self, names: Iterable[str]) -> float:
-        """Bounded, because a defect that empties such a tensor must not excuse itself."""
-        return min(math.hypot(*(self.coarseness.get(name, 0) for name in names)), _MOST_COARSENESS)
+    def supply(self, name: str, stored: Array) -> None:
+        self.session.write_raw(name, stored)
+        self._missing.pop(name, None)
 
     def _run(self, index: int) -> Obstacle | None:
         if index in self.withheld:
@@ -71,8 +60,3 @@ class Execution:
             return Obstacle(index, str(error), error)
         self.seconds[index] = time.perf_counter() - start
         return None
-
-    def _look_at(self, name: str) -> None:
-        tensor = self.session.tensor(name)
-        if tensor.dtype == "int8" and tensor.scales:
-            self.coarseness[name] = 1 / max(rms(self.session.read(name)) / tensor.scales[0], 1)

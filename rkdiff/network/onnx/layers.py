@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
 from rkdiff.capture.vendor.compile import DEFAULT_TARGET, Target, compile_model
+from rkdiff.capture.vendor.source_model import SourceModel
 from rkdiff.decode.overflows import find_overflows
-from rkdiff.execute.device import Device
+from rkdiff.execute.device import SOFTWARE, Device, ExecutionError
+from rkdiff.execute.session import Session
 from rkdiff.network.comparison import Progress, unwatched
-from rkdiff.network.onnx.matching import candidates
+from rkdiff.network.onnx.clues import ClueFinder
+from rkdiff.network.onnx.costs import with_costs
+from rkdiff.network.onnx.layer_judge import LayerJudge
 from rkdiff.network.onnx.model import OnnxModel, parse_onnx
 from rkdiff.network.onnx.reference import OnnxReference, all_tensors
-from rkdiff.network.onnx.survey import Survey
+from rkdiff.network.onnx.survey import Survey, matched_ends
 from rkdiff.network.results import Layer, LayersReport
+from rkdiff.numerics.deviation import Deviation, measure
 from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE, Judgement
 from rkdiff.trace import Trace
 from rkdiff.util.phrases import counted
 from rkdiff.workload.inputs import Arrays
 
 _FAR_WORSE = 3
+_PER_INPUT_SETTINGS = ("mean_values", "std_values", "quant_img_RGB2BGR", "dynamic_input", "inputs_yuv_fmt")
+_PER_TENSOR_SETTINGS = ("op_target", "custom_quantize_layers")
 
 
 @dataclass(frozen=True)
 class VendorComparison:
-    """The build is int8 when there are calibration samples, and otherwise fp16."""
+    """Unless `stream` is given, the model is compiled: to int8 when there are calibration samples, else to fp16."""
 
     model: OnnxModel
     inputs: Arrays
@@ -37,7 +44,8 @@ class VendorComparison:
     guarded: bool = False
     """Ops in which lint finds errors are not submitted: a bad job can hang a board."""
     stream: Trace | None = None
-    """Runs in place of a fresh build: an edited one, say."""
+    """A build to check in place of a fresh one."""
+    cores: int | None = None
 
     @cached_property
     def reference(self) -> OnnxReference:
@@ -48,93 +56,122 @@ class VendorComparison:
         return self.reference.values
 
     @cached_property
-    def trace(self) -> Trace:
-        """The one-core schedule."""
+    def build(self) -> Trace:
+        """With all of its schedules."""
         if self.stream:
-            return self.stream.schedule()
-        graph = self.model.graph
-        # The compiler drops an input that no output depends on, and then wants no sample for it.
-        used = graph.inputs_of(graph.between((), graph.outputs))
-        samples = [[sample[spec.name] for spec in graph.inputs if spec.name in used] for sample in self.calibration]
-        return compile_model(self.model.proto.SerializeToString(), samples, self.target).schedule()
+            return self.stream
+        source = SourceModel(self.model.proto, self.model.graph.inputs)
+        return compile_model(source.content, [source.for_runtime(each) for each in self.calibration], self.target)
+
+    @cached_property
+    def trace(self) -> Trace:
+        """The schedule that is checked."""
+        return self.build.schedule(self.cores)
+
+    def with_inputs(self, inputs: Arrays) -> VendorComparison:
+        other = replace(self, inputs=inputs)
+        vars(other).update(build=self.build, _clues=self._clues)
+        return other
 
     def restricted(self, part: Collection[int]) -> VendorComparison:
         names = self.model.graph.inputs_of(part)
-        inner = all_tensors(self.model, self.calibration, names) if self.calibration else []
+        model = parse_onnx(self.model.cut(part, self.values))
+        # The sub-model's inputs are already normalised, and the toolkit refuses names that a model lacks.
+        config = {key: value for key, value in self.target.config.items() if key not in _PER_INPUT_SETTINGS}
+        for key in config.keys() & _PER_TENSOR_SETTINGS:
+            config[key] = {name: value for name, value in (config[key] or {}).items() if name in model.graph.producers}
         return replace(
             self,
-            model=parse_onnx(self.model.cut(part, self.values)),
+            model=model,
             stream=None,
+            target=replace(self.target, config=config, log_file=None),
             inputs={name: self.values[name] for name in names},
-            calibration=[{**sample, **tensors} for sample, tensors in zip(self.calibration, inner, strict=True)],
+            calibration=[{name: each[name] for name in names} for each in all_tensors(self.model, self.calibration)],
         )
 
+    def output_errors(self) -> dict[str, Deviation] | None:
+        if self.guarded and self._clues.ops_with_errors():
+            return None
+        with Session(self.trace, self.device) as session:
+            for name, match in matched_ends(self.trace, "input", self.reference).items():
+                session.write_raw(name, match.encoded(self.values[match.source]))
+            try:
+                session.run()
+            except ExecutionError:
+                return None
+            return {
+                match.source: measure(match.decoded(session.read_raw(name)), self.values[match.source], match.scale)
+                for name, match in matched_ends(self.trace, "output", self.reference).items()
+            }
+
     def layers(self, progress: Progress = unwatched) -> LayersReport:
-        survey = self._survey(self.reference, progress)
-        self._excuse_clipping_inside(survey)
-        # A change of layout or type that did its job is not worth a row.
-        layers = [each for each in survey.layers.values() if each.nodes or _unconfirmed(each)]
-        outputs = [name for name in self.model.graph.outputs if name in self.model.graph.producers]
-        unseen = [name for name in outputs if all(layer.tensor != name for layer in layers)]
-        samples = len(self.calibration)
-        precision = "int8 as quantised in the model" if any(layer.scale for layer in layers) else "fp16"
-        if samples:
-            precision = f"int8 from {counted(samples, 'calibration sample')}"
+        survey = self.survey(progress)
+        return self.report(survey, with_costs(survey))
+
+    def report(self, survey: Survey, costed: Mapping[str, Layer]) -> LayersReport:
+        layers = _rows(costed.values())
+        layers += self._missing_outputs(layers)
         return LayersReport(
             produced_by=self.device.name,
             reference="onnxruntime",
-            build=f"toolkit {self.target.version}, {precision}",
+            build=f"toolkit {self.trace.origin.toolkit} for the {self.trace.origin.chip.upper()}, {self._precision()}",
             layers=tuple(layers),
             seconds=survey.seconds,
-            reference_seconds=self.reference.compute(outputs, self.inputs)[1],
-            notes=(
-                *(f"The output {name} was not checked: the build has no tensor like it." for name in unseen),
-                *self._unclaimed_overflows(layers),
-            ),
+            reference_seconds=self.reference.whole_seconds,
+            notes=(*self.trace.notes, *self._unclaimed_overflows(layers)),
+            chip=self.trace.origin.chip,
+            cores=self.cores or 1,
         )
 
-    def _survey(self, reference: OnnxReference, progress: Progress = unwatched) -> Survey:
-        options = candidates(self.trace, self.model.graph, reference.values)
+    def survey(self, progress: Progress = unwatched) -> Survey:
+        """Runs again, with other matches between tensors, for as long as a defect may be due to a wrong match."""
+        judge = LayerJudge(self.reference, self.calibration, self.tolerance)
+        withheld = self._clues.ops_with_errors() if self.guarded else set()
+        one_core = self.build.schedule() if (self.cores or 1) > 1 else None
+        rejected: set[str] = set()
+        trusted: set[str] = set()
+        total = 2 * sum(len(op.outputs) for op in self.trace.ops if op.type != "InputOperator")
         while True:
-            done, total = count(1), 2 * (len(options) - len(self.model.graph.inputs))
+            done = count(1)
 
-            def advance(done: count[int] = done, total: int = total) -> None:
+            def advance(done: count[int] = done) -> None:
                 progress(next(done), total)
 
-            survey = Survey(self.trace, reference, self.device, options, self.tolerance, self.guarded)
-            survey.feed_the_reference(advance)
-            # Without a match, a tensor's ops are judged together with the next layer's, so no defect is lost.
-            doubtful = {
-                name for name, layer in survey.layers.items() if options[name][0].guessed and _unconfirmed(layer)
-            }
-            if not doubtful:
-                survey.leave_to_itself(advance)
-                doubtful = _namesakes(survey)
-            if not doubtful:
-                return survey
-            options = {name: ways for name, ways in options.items() if name not in doubtful}
+            self.reference.boundaries.clear()
+            survey = Survey(self.trace, self.device, judge, self._clues, withheld, one_core, rejected, trusted)
+            survey.judge_each_layer(advance)
+            wrong_guesses, suspects = _wrong_guesses(survey), _suspects(survey) - trusted
+            if not wrong_guesses and not suspects:
+                survey.run_as_deployed(advance)
+                wrong_guesses = _namesakes(survey)
+                if not wrong_guesses:
+                    return survey
+            rejected, trusted = rejected | wrong_guesses, trusted | suspects
 
-    def _excuse_clipping_inside(self, survey: Survey) -> None:
-        """A fused layer has scales inside it. Clipping there looks like a defect, except on a calibration sample."""
-        suspects = {
-            name: layer
-            for name, layer in survey.layers.items()
-            if layer.verdict == "defect" and layer.added and not layer.clues
-        }
-        if not suspects or not self.calibration:
-            return
-        inner = {node.name: node.outputs for node in self.model.graph.nodes}
-        names = {name: [each for node in layer.nodes for each in inner[node]] for name, layer in suspects.items()}
-        seen = all_tensors(self.model, self.calibration, [each for tensors in names.values() for each in tensors])
-        excesses = {name: _excess(tensors, self.values, seen) for name, tensors in names.items()}
-        if any(excesses.values()):
-            in_range = self._survey(OnnxReference(self.model, self.calibration[0])).layers
-            for name, excess in excesses.items():
-                if excess and name in in_range and in_range[name].verdict != "defect":
-                    reason = f"right on a calibration sample but not on this input, where {excess}"
-                    survey.layers[name] = replace(
-                        suspects[name], judgement=Judgement("poor scale", reason), listings=()
-                    )
+    @cached_property
+    def _clues(self) -> ClueFinder:
+        return ClueFinder(self.trace, self.model, with_warnings=self.device.name != SOFTWARE)
+
+    def _precision(self) -> str:
+        types = {tensor.name: tensor.dtype for tensor in self.trace.tensors if tensor.scales}
+        computing = [op for op in self.trace.ops if op.device == "npu" and op.outputs] or self.trace.ops
+        used = {types.get(name) for op in computing for name in op.outputs}
+        kind = "int16" if "int16" in used else "int8" if "int8" in used else "fp16"
+        if kind != "fp16" and self.target.config.get("custom_quantize_layers"):
+            kind += " with some layers in fp16"
+        if self.calibration and not self.stream:
+            return f"{kind} from {counted(len(self.calibration), 'calibration sample')}"
+        return kind if kind == "fp16" or self.stream else f"{kind} as quantised in the model"
+
+    def _missing_outputs(self, layers: Sequence[Layer]) -> Iterator[Layer]:
+        graph, seen = self.model.graph, {layer.tensor for layer in layers if layer.is_output}
+        for name in graph.outputs:
+            if name in graph.producers and name not in seen and (name not in self.values or self.values[name].size):
+                node = graph.nodes[graph.producers[name]]
+                judgement = Judgement("unchecked", "the build has no output of this name and size")
+                yield Layer(
+                    node.name, node.type, (node.name,), name, (), "", None, "stand-in", "onnxruntime", judgement, True
+                )
 
     def _unclaimed_overflows(self, layers: Sequence[Layer]) -> tuple[str, ...]:
         claimed = {clue.field for layer in layers for clue in layer.clues}
@@ -145,19 +182,37 @@ class VendorComparison:
         )
 
 
-def _excess(names: Sequence[str], values: Arrays, calibrated: Sequence[Arrays]) -> str:
-    """Names the first tensor that leaves the range that calibration saw."""
-    for name in names:
-        if name in values and values[name].dtype.kind == "f" and values[name].size:
-            low, high = min(each[name].min() for each in calibrated), max(each[name].max() for each in calibrated)
-            if values[name].min() < low or values[name].max() > high:
-                reach = f"[{values[name].min():.4g}, {values[name].max():.4g}]"
-                return f"{name} spans {reach} against a calibrated [{low:.4g}, {high:.4g}]"
-    return ""
+def _rows(layers: Iterable[Layer]) -> list[Layer]:
+    """A change of layout or type that did its job gets no row. If it makes an output, the row before says so."""
+    rows: list[Layer] = []
+    for layer in layers:
+        before = next((index for index, row in enumerate(rows) if row.tensor == layer.tensor), None)
+        if layer.nodes or layer.is_finding or layer.differs_by_cores or (layer.is_output and before is None):
+            rows.append(layer)
+        elif layer.is_output and before is not None:
+            rows[before] = replace(rows[before], is_output=True, inherited=layer.inherited)
+    return rows
 
 
-def _unconfirmed(layer: Layer) -> bool:
-    return layer.verdict not in ("exact", "rounding")
+def _defects(survey: Survey) -> set[str]:
+    return {name for name, layer in survey.layers.items() if layer.verdict == "defect" and layer.added}
+
+
+def _suspects(survey: Survey) -> set[str]:
+    """The first tensor inside each defective layer that was wrong for its guess: the defect may lie in its op."""
+    order = {name: index for index, op in enumerate(survey.trace.ops) for name in op.outputs}
+    doubted = (survey.doubted.intersection(survey.stretches[name].hidden) for name in _defects(survey))
+    return {min(names, key=order.__getitem__) for names in doubted if names}
+
+
+def _wrong_guesses(survey: Survey) -> set[str]:
+    """Guesses that no values confirm, and after which the next layer is wrong too. Then both are judged as one."""
+    unconfirmed = {
+        name
+        for name, layer in survey.layers.items()
+        if survey.matches[name].guessed and layer.verdict in ("defect", "unchecked")
+    }
+    return {read for name in _defects(survey) for read in survey.stretches[name].inputs if read in unconfirmed}
 
 
 def _namesakes(survey: Survey) -> set[str]:
@@ -165,8 +220,7 @@ def _namesakes(survey: Survey) -> set[str]:
 
     Such a tensor looks wrong, yet the next layer is far worse off with the reference's values than with its own.
     """
-    wrong = {name for name, layer in survey.layers.items() if layer.verdict == "defect" and layer.added}
-    found = set()
+    wrong, found = _defects(survey), set()
     for name in wrong:
         added, inherited = survey.layers[name].added, survey.layers[name].inherited
         if added and inherited and added.relative > _FAR_WORSE * inherited.relative:

@@ -38,6 +38,12 @@ class OnnxModel:
         self.proto = proto
         main = proto.graph
         self._constants = {constant.name: constant for constant in main.initializer}
+        # Paddle's exporter keeps weights in Constant nodes.
+        self._constant_nodes = {
+            node.output[0]: node.attribute[0].t
+            for node in main.node
+            if node.op_type == "Constant" and node.output and node.attribute and node.attribute[0].HasField("t")
+        }
         names = unique_names(node.name or next(iter(node.output), node.op_type) for node in main.node)
         varying = {spec.name for spec in specs}
         self._makers = {name: index for index, node in enumerate(main.node) for name in node.output if name}
@@ -61,14 +67,17 @@ class OnnxModel:
         proto: onnx.NodeProto = self.proto.graph.node[self._indices[node]]
         return proto
 
-    def showing_everything(self) -> onnx.ModelProto:
+    def showing_everything(self) -> bytes:
         """The model with every tensor that `cut` may need as an output."""
-        model = onnx.ModelProto()
-        model.CopyFrom(self.proto)
-        sizes = [name for node in model.graph.node if node.op_type in _MEASURING for name in node.output]
-        del model.graph.output[:]
-        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in (*self.graph.producers, *sizes))
-        return model
+        sizes = [name for node in self.proto.graph.node if node.op_type in _MEASURING for name in node.output]
+        names = [name for name in (*self.graph.producers, *sizes) if name not in self.graph.outputs]
+        more = onnx.ModelProto(graph=onnx.GraphProto(output=[onnx.ValueInfoProto(name=name) for name in names]))
+        # Protobuf merges messages that follow each other, which spares a copy of the weights.
+        return bytes(self.proto.SerializeToString() + more.SerializeToString())
+
+    def reads_constants(self, part: Collection[int]) -> bool:
+        """Whether a node of the part reads anything that does not depend on the model's inputs."""
+        return any(len(self.graph.nodes[node].inputs) < len(self.node_proto(node).input) for node in part)
 
     def cut(
         self, part: Collection[int], values: Arrays, outputs: Sequence[str] = (), rewrite: Rewrite | None = None
@@ -102,6 +111,8 @@ class OnnxModel:
                 maker = self._makers.get(name)
                 if name in self._constants:
                     constants[name] = self._constants[name]
+                elif name in self._constant_nodes:
+                    constants[name] = numpy_helper.from_array(numpy_helper.to_array(self._constant_nodes[name]), name)
                 elif maker is None or maker in chosen or name in self.graph.producers:
                     continue
                 elif source[maker].op_type in _MEASURING:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 
-from rkdiff.errors import RkdiffError
+from rkdiff.network.comparison import UnrunnableModelError
 from rkdiff.network.onnx.model import OnnxModel, Rewrite
 from rkdiff.workload.inputs import Array, Arrays
 
@@ -25,23 +26,61 @@ class OnnxReference:
 
     def __init__(self, model: OnnxModel, inputs: Arrays) -> None:
         self.model = model
-        self.values = {**inputs, **all_tensors(model, [inputs])[0]}
+        session = _session(model.showing_everything())
+        start = time.perf_counter()
+        self.values = {**inputs, **_run(session, inputs)}
+        self.whole_seconds = time.perf_counter() - start
+        self.boundaries: set[str] = set()
+        """Tensors behind which `compute` need not go back, because their own values will do."""
+        self._sessions: dict[tuple[tuple[int, ...], tuple[str, ...]], Any] = {}
+
+    def part(self, inputs: Collection[str], outputs: Sequence[str]) -> tuple[int, ...]:
+        """The nodes that compute the outputs from these inputs and, where they need more, from boundaries."""
+        graph = self.model.graph
+        reached = set(inputs)
+        for node in graph.nodes[min((graph.producers.get(name, 0) for name in inputs), default=0) :]:
+            if not reached.isdisjoint(node.inputs):
+                reached.update(node.outputs)
+            if reached.issuperset(outputs):
+                break
+        return graph.between({*inputs, *(self.boundaries - reached)}, outputs)
 
     def compute(self, outputs: Sequence[str], inputs: Arrays, rewrite: Rewrite | None = None) -> tuple[Arrays, float]:
         """Also gives the time that it takes. What `inputs` does not cut off comes from the reference's own values."""
-        graph = self.model.graph
-        part = graph.between(inputs, outputs)
-        session = _session(self.model.cut(part, self.values, outputs, rewrite))
-        fed = {name: inputs.get(name, self.values[name]) for name in graph.inputs_of(part)}
+        part = self.part(inputs, outputs)
+        key = part, tuple(outputs)
+        if rewrite and self.model.reads_constants(part):
+            session = _session(self.model.cut(part, self.values, outputs, rewrite))
+        else:
+            session = self._sessions[key] = self._sessions.get(key) or _session(
+                self.model.cut(part, self.values, outputs)
+            )
+        with np.errstate(invalid="ignore", over="ignore"):
+            fed = {name: self._typed(name, inputs.get(name)) for name in self.model.graph.inputs_of(part)}
         start = time.perf_counter()
-        results = _run(session, {name: value.astype(self.values[name].dtype) for name, value in fed.items()})
-        return results, time.perf_counter() - start
+        return _run(session, fed), time.perf_counter() - start
+
+    def _typed(self, name: str, given: Array | None) -> Array:
+        own = self.values[name]
+        if given is None:
+            return own
+        return np.asarray(given if own.dtype.kind == "f" or given.dtype.kind != "f" else np.rint(given), own.dtype)
 
 
-def all_tensors(model: OnnxModel, samples: Sequence[Arrays], kept: Sequence[str] | None = None) -> list[Arrays]:
-    session = _session(model.showing_everything().SerializeToString())
-    results = (_run(session, sample) for sample in samples)
-    return [{name: value for name, value in each.items() if kept is None or name in kept} for each in results]
+def all_tensors(model: OnnxModel, samples: Sequence[Arrays]) -> Iterator[Arrays]:
+    session = _session(model.showing_everything()) if samples else None
+    return ({**sample, **_run(session, sample)} for sample in samples)
+
+
+def ranges_of(model: OnnxModel, samples: Sequence[Arrays]) -> dict[str, tuple[float, float]]:
+    """The least and the most of each float tensor, over all the samples."""
+    ranges: dict[str, tuple[float, float]] = {}
+    for tensors in all_tensors(model, samples):
+        for name, values in tensors.items():
+            if values.dtype.kind == "f" and values.size:
+                low, high = ranges.get(name, (math.inf, -math.inf))
+                ranges[name] = min(low, float(values.min())), max(high, float(values.max()))
+    return ranges
 
 
 def fp16_constants(node: onnx.NodeProto, values: Array) -> Array:
@@ -81,5 +120,5 @@ def _run(session: Any, inputs: Arrays) -> Arrays:
     return {name: value for name, value in named if isinstance(value, np.ndarray) and value.dtype.kind in "biuf"}
 
 
-def _refusal(error: Exception) -> RkdiffError:
-    return RkdiffError(f"onnxruntime cannot run the model: {' '.join(str(error).split())[:400]}")
+def _refusal(error: Exception) -> UnrunnableModelError:
+    return UnrunnableModelError(f"onnxruntime cannot run the model: {' '.join(str(error).split())[:400]}")

@@ -1,188 +1,254 @@
-"""Two runs of a compiled model: one fed the reference's tensors at every layer, and one left to itself."""
+"""Runs a compiled model twice: fed the reference's tensors at every layer, and then as it runs when deployed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from rkdiff.errors import RkdiffError
-from rkdiff.execute.device import SOFTWARE, Device
+from rkdiff.execute.device import Device
 from rkdiff.execute.session import Session
 from rkdiff.network.onnx.clues import ClueFinder
 from rkdiff.network.onnx.execution import Execution, Obstacle
-from rkdiff.network.onnx.judge import Evidence, judge, scale_of
-from rkdiff.network.onnx.matching import Match, Stretch, likeliest, stretch_to
-from rkdiff.network.onnx.model import Rewrite
-from rkdiff.network.onnx.reference import OnnxReference, fp16_constants, int8_constants
-from rkdiff.network.onnx.unused import clipped_in_advance, pruned_channels
+from rkdiff.network.onnx.layer_judge import LayerJudge, LayerRun
+from rkdiff.network.onnx.matching import Match, Stretch, by_name, by_value, nearby_tensors, stretch_to
+from rkdiff.network.onnx.reference import OnnxReference
 from rkdiff.network.results import Clue, Layer
 from rkdiff.numerics.deviation import measure
-from rkdiff.numerics.slices import Slice, concatenated
+from rkdiff.numerics.tolerance import rms
 from rkdiff.numerics.verdicts import Judgement
 from rkdiff.trace import Trace
 from rkdiff.workload.inputs import Array, Arrays
 
 # A fused layer is named after the first of these that it has, and otherwise after its last node.
 _LEADING = ("Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM", "GRU", "Softmax", "MaxPool", "AveragePool", "Resize")
+_MOST_COARSENESS = 0.08
+"""A bound, because a defect that empties a tensor between two ops must not excuse itself."""
 
 
+def matched_ends(trace: Trace, role: str, reference: OnnxReference) -> dict[str, Match]:
+    """The inputs or outputs of a compiled model. Every input has to be a tensor of the source."""
+    matches = {}
+    for tensor in trace.tensors_of(role):
+        if ways := by_name(tensor, reference.model.graph, reference.values):
+            matches[tensor.name] = ways[0]
+        elif role == "input" and 0 not in tensor.shape:
+            sides = "x".join(map(str, tensor.shape))
+            raise RkdiffError(
+                f"the build has an input {tensor.name!r} of {sides}, and the source model has none like it"
+            )
+    return matches
+
+
+@dataclass
 class Survey:
-    """`layers` is keyed by compiled tensor. It has steps that only change a layout or a type, with no `nodes`."""
+    """Everything is keyed by compiled tensor. `layers` includes steps that only change a layout, with no `nodes`."""
 
-    def __init__(
-        self,
-        trace: Trace,
-        reference: OnnxReference,
-        device: Device,
-        options: Mapping[str, list[Match]],
-        tolerance: float,
-        guarded: bool,
-    ) -> None:
-        self._trace, self._reference, self._device, self._tolerance = trace, reference, device, tolerance
-        self._graph = reference.model.graph
-        self._options = options
-        self._matches = {name: ways[0] for name, ways in options.items()}
-        self._makers = {name: index for index, op in enumerate(trace.ops) for name in op.outputs}
-        self._clues = ClueFinder(trace, with_warnings=device.name != SOFTWARE)
-        self._withheld = self._clues.ops_with_errors() if guarded else set()
-        self._unused: dict[str, Array] = {}
-        self.stretches: dict[str, Stretch] = {}
-        self.layers: dict[str, Layer] = {}
-        self.seconds: float | None = None
+    trace: Trace
+    device: Device
+    judge: LayerJudge
+    clues: ClueFinder
+    withheld: Collection[int] = ()
+    one_core: Trace | None = None
+    """Where `trace` is a schedule for several cores: the schedule for one, to compare it with."""
+    rejected: Collection[str] = ()
+    """Tensors that are to be matched with nothing, so that their ops are judged with the next layer's."""
+    trusted: Collection[str] = ()
+    """Tensors whose guessed match stands even though their values are wrong."""
 
-    def feed_the_reference(self, advance: Callable[[], None]) -> None:
-        with Session(self._trace, self._device) as session:
-            execution = Execution(self._trace, session, self._matches, self._withheld)
-            stored = {name: self._store(session, name, values) for name, values in self._inputs()}
-            for name, outcome in execution.stops():
-                stretch = self.stretches[name] = stretch_to(self._trace, self._makers, self._matches, name)
-                arriving = {self._matches[read].source: stored[read] for read in stretch.inputs}
-                if not isinstance(outcome, Obstacle):
-                    self._matches[name] = likeliest(self._options[name], outcome, self._reference.values)
-                self.layers[name] = self._layer(name, outcome, arriving, execution)
-                stored[name] = self._store(session, name, self._expected(name))
+    matches: dict[str, Match] = field(default_factory=dict)
+    stretches: dict[str, Stretch] = field(default_factory=dict)
+    layers: dict[str, Layer] = field(default_factory=dict)
+    own_results: Arrays = field(default_factory=dict)
+    """For quantised layers and those with a finding: the reference's tensor with only that layer's error."""
+    doubted: set[str] = field(default_factory=set)
+    """Tensors whose best guess was dropped because their values are wrong for it."""
+    seconds: float | None = None
+    _stored: Arrays = field(default_factory=dict)
+    _unused: Arrays = field(default_factory=dict)
+    _coarseness: dict[str, float] = field(default_factory=dict)
+    _closing: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def reference(self) -> OnnxReference:
+        return self.judge.reference
+
+    def judge_each_layer(self, advance: Callable[[], None]) -> None:
+        """After each layer its tensor is replaced by the reference's, so that no layer inherits an error."""
+        with self._closing:
+            schedules = [self.trace, *([self.one_core] if self.one_core else [])]
+            executions = [self._execution(schedule) for schedule in schedules]
+            for name, given in matched_ends(self.trace, "input", self.reference).items():
+                self._supply_reference(name, given, executions)
+            for (name, obstacle), *others in zip(*(each.tensors() for each in executions), strict=True):
+                stored = None if obstacle else executions[0].session.read_raw(name)
+                if match := self._add_layer(name, obstacle or stored, executions[0]):
+                    if others and stored is not None and not others[0][1]:
+                        alone = match.decoded(executions[1].session.read_raw(name))
+                        difference = measure(match.decoded(stored), alone, match.scale)
+                        self.layers[name] = replace(self.layers[name], against_one_core=difference)
+                    self._supply_reference(name, match, executions)
+                elif stored is not None:
+                    self._note_coarseness(name, executions[0].session)
                 advance()
 
-    def leave_to_itself(self, advance: Callable[[], None]) -> None:
-        with Session(self._trace, self._device) as session:
-            execution = Execution(self._trace, session, self._matches, self._withheld)
-            running = {name: self._store(session, name, values) for name, values in self._inputs()}
-            complete = True
-            for name, outcome in execution.stops():
-                if isinstance(outcome, Obstacle):
-                    arriving = {self._matches[read].source: running[read] for read in self.stretches[name].inputs}
-                    running[name], complete = self._store(session, name, self._computed(name, arriving)[0]), False
+    def run_as_deployed(self, advance: Callable[[], None]) -> None:
+        """Gives each layer its inherited error. The reference stands in only for ops that do not run."""
+        with self._closing:
+            execution, complete = self._execution(self.trace), True
+            running = {name: self._stored[name] for name in self.matches if name not in self.layers}
+            for name, stored in running.items():
+                execution.supply(name, stored)
+            for name, obstacle in execution.tensors():
+                advance()
+                if name not in self.layers:
+                    continue
+                match = self.matches[name]
+                if obstacle:
+                    arriving = self._arriving(self.stretches[name], running)
+                    running[name], complete = match.encoded(self.judge.computed(match.source, arriving)), False
+                    execution.supply(name, running[name])
                 else:
-                    running[name] = self._matches[name].to_source(outcome)
-                expected = np.where(self._unused.get(name, False), running[name], self._expected(name))
-                inherited = measure(running[name], expected, self.layers[name].scale)
-                self.layers[name] = replace(self.layers[name], inherited=inherited)
-                advance()
+                    running[name] = execution.session.read_raw(name)
+                actual, expected = match.decoded(running[name]), self.reference.values[match.source]
+                if name in self._unused:
+                    expected = np.where(self._unused[name], actual, expected)
+                added = self.layers[name].added
+                step = added.step if added and added.unit == "steps" else match.scale
+                self.layers[name] = replace(self.layers[name], inherited=measure(actual, expected, step))
             self.seconds = sum(execution.seconds.values()) if complete else None
 
-    def _inputs(self) -> Iterator[tuple[str, Array]]:
-        for tensor in self._trace.tensors_of("input"):
-            if tensor.name not in self._matches:
-                raise RkdiffError(f"the compiled model's input {tensor.name!r} is not one of the source model's")
-            yield tensor.name, self._expected(tensor.name)
+    def _execution(self, trace: Trace) -> Execution:
+        return Execution(self._closing.enter_context(Session(trace, self.device)), self.withheld)
 
-    def _expected(self, name: str) -> Array:
-        return self._reference.values[self._matches[name].source]
+    def _supply_reference(self, name: str, match: Match, executions: Sequence[Execution]) -> None:
+        self.matches[name], self._stored[name] = match, match.encoded(self.reference.values[match.source])
+        self.reference.boundaries.add(match.source)
+        for execution in executions:
+            execution.supply(name, self._stored[name])
 
-    def _store(self, session: Session, name: str, values: Array) -> Array:
-        """Gives the values as the NPU now holds them."""
-        session.write(name, self._matches[name].to_compiled(values))
-        return self._matches[name].to_source(session.read(name))
+    def _arriving(self, stretch: Stretch, stored: Mapping[str, Array]) -> Arrays:
+        return {self.matches[read].source: self.matches[read].decoded(stored[read]) for read in stretch.inputs}
 
-    def _computed(self, name: str, arriving: Arrays, rewrite: Rewrite | None = None) -> tuple[Array, float]:
-        source = self._matches[name].source
-        if source in arriving or source not in self._graph.producers:
-            return arriving.get(source, self._expected(name)), 0.0
-        results, seconds = self._reference.compute([source], arriving, rewrite)
-        return results[source], seconds
+    def _note_coarseness(self, name: str, session: Session) -> None:
+        tensor = session.tensor(name)
+        if tensor.dtype == "int8" and tensor.scales:
+            self._coarseness[name] = 1 / max(rms(session.read(name)) / tensor.scales[0], 1)
 
-    def _layer(self, name: str, outcome: Array | Obstacle, arriving: Arrays, execution: Execution) -> Layer:
-        match, stretch, graph = self._matches[name], self.stretches[name], self._graph
-        part = () if match.source in arriving else graph.between(arriving, [match.source])
+    def _add_layer(self, name: str, outcome: Array | Obstacle | None, execution: Execution) -> Match | None:
+        """Makes a layer that ends at this tensor, if the source model has the tensor too."""
+        assert outcome is not None
+        stretch = stretch_to(self.trace, self._makers, self.matches, name)
+        match = None if name in self.rejected else self._match(name, outcome, stretch, execution.session)
+        if match is None:
+            return None
+        sources = {self.matches[read].source: self.matches[read] for read in stretch.inputs}
+        part = () if match.source in sources else self.reference.part(sources, [match.source])
+        layer = self._described(match, stretch, part)
+        if isinstance(outcome, Obstacle):
+            layer = self._obstructed(replace(layer, stood_in=True), outcome)
+            self.layers[name] = self.clues.explained(layer, stretch.ops, part) if layer.verdict == "defect" else layer
+        else:
+            coarseness = math.hypot(*(self._coarseness.get(each, 0) for each in stretch.hidden))
+            run = LayerRun(
+                match, [self.trace.ops[index] for index in stretch.ops], part, sources,
+                self._arriving(stretch, self._stored), match.decoded(outcome), min(coarseness, _MOST_COARSENESS),
+                partial(self._run_again, name, match, stretch),
+            )  # fmt: skip
+            layer = replace(layer, seconds=sum(execution.seconds.get(index, 0) for index in stretch.ops))
+            if not self._judge(name, layer, stretch, run):
+                self.doubted.add(name)
+                return None
+        self.stretches[name] = stretch
+        return match
+
+    def _match(self, name: str, outcome: Array | Obstacle, stretch: Stretch, session: Session) -> Match | None:
+        tensor, graph, values = session.tensor(name), self.reference.model.graph, self.reference.values
+        named = by_name(tensor, graph, values)
+        if tensor.role == "output" or (named and not named[0].guessed):
+            return next(iter(named), None)
+        inputs = [self.matches[read] for read in stretch.inputs]
+        if isinstance(outcome, Obstacle):
+            # There are no values to go by. Most ops keep the order of their input's axes.
+            return min(named, key=lambda way: all(way.order != each.order for each in inputs), default=None)
+        return by_value(tensor, outcome, named, nearby_tensors(graph, [each.source for each in inputs]), values)
+
+    def _judge(self, name: str, layer: Layer, stretch: Stretch, run: LayerRun) -> bool:
+        """False if the values are wrong for a match that was only a guess."""
+        clipped = {each.tensor for each in self.layers.values() if each.verdict == "clipped"}
+        judgement, added, own, unused = self.judge.verdict(run, clipped)
+        layer = replace(layer, judgement=judgement, added=added, reference_seconds=self.judge.last_seconds)
+        if layer.verdict == "defect":
+            inside = self.judge.clipping_inside(run)
+            if not inside and run.match.guessed and name not in self.trusted:
+                return False
+            explained = self.clues.explained(layer, stretch.ops, run.part, run)
+            layer = replace(layer, judgement=inside) if inside and not explained.clues else explained
+        self.layers[name] = layer
+        if unused is not None:
+            self._unused[name] = unused
+        if layer.scale or layer.verdict not in ("exact", "rounding"):
+            self.own_results[name] = own
+        return True
+
+    def _run_again(self, name: str, match: Match, stretch: Stretch, inputs: Arrays) -> tuple[Arrays, Array] | None:
+        stored = {read: self.matches[read].encoded(inputs[self.matches[read].source]) for read in stretch.inputs}
+        execution = Execution(self._spare_session, self.withheld)
+        for index in stretch.ops:
+            # Tensors share memory, so each input is written only just before the op that reads it.
+            for read in stored.keys() & self.trace.ops[index].inputs:
+                execution.supply(read, stored[read])
+            if any(obstacle for _, obstacle in execution.tensors([index])):
+                return None
+        return self._arriving(stretch, stored), match.decoded(execution.session.read_raw(name))
+
+    @cached_property
+    def _spare_session(self) -> Session:
+        return self._closing.enter_context(Session(self.trace, self.device))
+
+    @cached_property
+    def _makers(self) -> dict[str, int]:
+        return {name: index for index, op in enumerate(self.trace.ops) for name in op.outputs}
+
+    def _described(self, match: Match, stretch: Stretch, part: Sequence[int]) -> Layer:
+        graph = self.reference.model.graph
         nodes = [graph.nodes[index] for index in part]
-        ops = [self._trace.ops[index] for index in stretch.ops]
+        ops = [self.trace.ops[index] for index in stretch.ops]
         leader = next((node for node in nodes if node.type in _LEADING), nodes[-1] if nodes else None)
+        # A mere change of layout is put down to a node beside it.
+        neighbours = (node.name for node in graph.nodes if match.source in (*node.outputs, *node.inputs))
         on_npu = any(op.device == "npu" for op in ops)
-        layer = Layer(
-            name=leader.name if leader else self._neighbour(match.source),
+        return Layer(
+            name=leader.name if leader else next(neighbours, match.source),
             type=leader.type if leader else ops[-1].type,
             nodes=tuple(node.name for node in nodes),
             tensor=match.source,
             shape=match.shape,
             dtype=match.tensor.dtype,
-            scale=scale_of(match.tensor),
+            scale=match.scale,
             device="npu" if on_npu else "cpu",
-            produced_by=self._device.name if on_npu else "host CPU",
+            produced_by=self.device.name if on_npu else "host CPU",
             judgement=Judgement("unchecked", ""),
-            is_output=match.source in graph.outputs,
+            is_output=match.tensor.role == "output",
             ops=tuple(op.name for op in ops),
-            tasks=self._clues.tasks_of(stretch.ops),
+            tasks=self.clues.tasks_of(stretch.ops),
         )
-        if isinstance(outcome, Obstacle):
-            layer = self._obstructed(replace(layer, stood_in=True), outcome)
-        else:
-            layer = replace(layer, seconds=sum(execution.seconds[index] for index in stretch.ops))
-            layer = self._judged(layer, name, outcome, arriving, execution.coarseness_of(stretch.hidden))
-        return self._explained(layer, stretch, part) if layer.verdict == "defect" else layer
-
-    def _neighbour(self, source: str) -> str:
-        """The node that a mere change of layout is put down to."""
-        nodes = self._graph.nodes
-        return next((node.name for node in nodes if source in (*node.outputs, *node.inputs)), source)
 
     def _obstructed(self, layer: Layer, obstacle: Obstacle) -> Layer:
-        op, fault = self._trace.ops[obstacle.op].name, obstacle.fault
+        op, fault = self.trace.ops[obstacle.op].name, obstacle.fault
         if obstacle.withheld:
             reason = f"{op} was not submitted: {obstacle.reason}; --force runs it anyway"
             return replace(layer, device="stand-in", produced_by="lint", judgement=Judgement("defect", reason))
         if fault is None:
-            reason = f"{op} cannot be executed ({obstacle.reason}); the reference's result stands in"
-            return replace(
-                layer, device="stand-in", produced_by="onnxruntime", judgement=Judgement("unchecked", reason)
+            unchecked = Judgement(
+                "unchecked", f"{op} cannot be executed ({obstacle.reason}); the reference's result stands in"
             )
+            return replace(layer, device="stand-in", produced_by="onnxruntime", judgement=unchecked)
         clue = Clue("device", fault.field, () if fault.task is None else (fault.task,), fault.reason)
         reason = f"{op} did not finish; the reference's result stands in for the layers after it"
         return replace(layer, judgement=Judgement("defect", reason), clues=(clue,))
-
-    def _judged(self, layer: Layer, name: str, values: Array, arriving: Arrays, coarseness: float) -> Layer:
-        match = self._matches[name]
-        touched = (self._matches[each].tensor for each in (name, *self.stretches[name].inputs))
-        rewrite = int8_constants if coarseness or any(map(scale_of, touched)) else fp16_constants
-        from_inputs, seconds = self._computed(name, arriving)
-        evidence = Evidence(
-            match.tensor,
-            match.to_source(values),
-            self._expected(name).astype(np.float32),
-            from_inputs.astype(np.float32),
-            self._computed(name, arriving, rewrite)[0].astype(np.float32),
-            coarseness,
-            self._parts(match.source),
-        )
-        judgement, added = judge(evidence, self._tolerance)
-        find_unused = {"defect": pruned_channels, "poor scale": clipped_in_advance}.get(judgement.verdict)
-        if find_unused and (unused := find_unused(self._reference, match.source, evidence.actual)) is not None:
-            self._unused[name] = unused
-            judgement, added = judge(evidence.ignoring(unused), self._tolerance)
-            aside = f"; {unused.mean():.0%} of the values are not kept, and no output depends on them"
-            judgement = replace(judgement, reason=judgement.reason + aside)
-        return replace(layer, judgement=judgement, added=added, reference_seconds=seconds)
-
-    def _parts(self, source: str) -> tuple[Slice, ...]:
-        index, values = self._graph.producers.get(source), self._reference.values
-        node = None if index is None else self._reference.model.node_proto(index)
-        if node is None or node.op_type != "Concat" or not all(name in values for name in node.input):
-            return ()
-        axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 1)
-        return concatenated(axis, [(name, values[name].shape) for name in node.input])
-
-    def _explained(self, layer: Layer, stretch: Stretch, part: Sequence[int]) -> Layer:
-        nodes = [self._reference.model.node_proto(index) for index in part]
-        clues = (*layer.clues, *self._clues.clues(stretch.ops, nodes))
-        return replace(layer, clues=clues, listings=self._clues.listings(layer.tasks, clues))

@@ -1,0 +1,2 @@
+def known_causes(*a):
+    return []

@@ -1,0 +1,37 @@
+"""The activations that the NPU reads from a lookup table, and how far the vendor's tables are from the true curves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rkdiff.trace import Op
+
+
+class TableActivation(NamedTuple):
+    """The table's error is at most `absolute + relative * |result|`, before the result is rounded."""
+
+    name: str
+    absolute: float
+    relative: float = 0.0
+
+
+# Most of each error arises beyond the ends of the table, where the curve is continued as a straight line.
+# tests/network/test_tables.py measures each figure on the vendor's stream.
+ACTIVATIONS = (
+    TableActivation("HardSigmoid", 0.0003),
+    TableActivation("HardSwish", 0.001),
+    TableActivation("Sigmoid", 0.002),
+    TableActivation("Swish", 0.018),
+    TableActivation("Tanh", 0.005),
+    TableActivation("Gelu", 0.008),
+    TableActivation("Mish", 0.016),
+    TableActivation("Softplus", 0.019, 0.019),
+    TableActivation("Elu", 0.002),
+)
+
+
+def activation_in(ops: Iterable[Op]) -> TableActivation | None:
+    """Of the last op that has one. A fused op's type ends in its activation's, as in `ConvExSwish`."""
+    found = (each for op in reversed(list(ops)) for each in ACTIVATIONS if op.device == "npu" and each.name in op.type)
+    return next(found, None)
