@@ -27,6 +27,12 @@ class Chip:
     """Other names that device trees give to chips with this NPU."""
     runtime_cpu_ops: frozenset[str] | None = None
     """The only ops that its small runtime can run on the CPU. None where it has the full runtime."""
+    floats: bool = True
+    """Whether the vendor's compiler builds models for it that are not quantised."""
+    core_addresses: tuple[int, ...] = ()
+    """Where each core's registers lie. Device trees name the NPU after these."""
+    hardware_version: int = 0
+    """What the version registers hold, as both kernel drivers report it."""
     stock_clock_hz: int = 0
     """The clock that mainline Linux gives the NPU."""
 
@@ -123,6 +129,8 @@ RK3588 = Chip(
     modelled=True,
     cores=3,
     dies=("rk3588s", "rk3582", "rk3583"),
+    core_addresses=(0xFDAB0000, 0xFDAC0000, 0xFDAD0000),
+    hardware_version=0x46495245,
     stock_clock_hz=200_000_000,
     atom_bytes=16,
     plane_alignment=4,
@@ -148,13 +156,48 @@ RK3588 = Chip(
     link_unit_words=2,
     max_tasks_per_start=4095,
 )
+RK3576 = replace(
+    RK3588,
+    name="rk3576",
+    modelled=False,
+    cores=2,
+    dies=(),
+    core_addresses=(0x27700000, 0x27708000),
+    hardware_version=0x46495247,
+    banks=7,
+    bank_bytes=64 * 1024,
+    max_row_entries=6144,
+    max_tasks_per_start=65535,
+)
+RK3568 = replace(
+    RK3588,
+    name="rk3568",
+    modelled=False,
+    cores=1,
+    dies=(),
+    core_addresses=(0xFDE40000,),
+    hardware_version=0,
+    atom_bytes=8,
+    fetch_rows=1,
+    burst_beats=8,
+    banks=8,
+    entry_bytes=32,
+    mac_result_bytes=16,
+    min_kernel_group=8,
+    depthwise_channels_per_cycle=32,
+    dpu_elements_per_cycle=4,
+    link_unit_words=1,
+)
 DEFAULT_CHIP = RK3588
 """The chip that is meant where neither the user nor the file names one."""
 
 
-def _decoded_only(name: str, cores: int = 1, same_as: str = "") -> Chip:
+def _decoded_only(name: str) -> Chip:
     """A Rockchip NPU whose own sizes have not been measured. Its streams are read with those of the RK3588."""
-    return replace(RK3588, name=name, same_as=same_as, modelled=False, cores=cores, dies=())
+    return replace(
+        RK3588, name=name, modelled=False, cores=1, dies=(), core_addresses=(), hardware_version=0,
+        max_tasks_per_start=65535,
+    )  # fmt: skip
 
 
 # From section 4.1 of Rockchip's list of supported operators for toolkit 2.3.2, with the compiler's spellings.
@@ -167,11 +210,11 @@ CHIPS = {
     for chip in (
         RK3588,
         _decoded_only("rk3562"),
-        _decoded_only("rk3566", same_as="rk3568"),
-        _decoded_only("rk3568"),
-        _decoded_only("rk3576", cores=2),
+        replace(RK3568, name="rk3566", same_as="rk3568"),
+        RK3568,
+        RK3576,
         *(
-            replace(_decoded_only(name), runtime_cpu_ops=_SMALL_RUNTIME_OPS)
+            replace(_decoded_only(name), runtime_cpu_ops=_SMALL_RUNTIME_OPS, floats=False)
             for name in ("rv1103", "rv1106", "rv1103b", "rv1106b")
         ),
         _decoded_only("rv1126b"),

@@ -88,7 +88,7 @@ def _with_meanings_of(base: Schema, schema: Schema) -> Schema:
     """A name has one meaning on every chip, so a variant's register or field need only state its place."""
 
     def field_of(field: Field) -> Field:
-        same = base.fields.get(field.full_name)
+        same = base.fields.get(field.notes.get("same", field.full_name))
         if same is None:
             return field
         notes = {key: note for key, note in same.notes.items() if key not in _PER_CHIP_NOTES} | dict(field.notes)

@@ -39,8 +39,8 @@ class Field:
 
     @property
     def names(self) -> list[str]:
-        """Its full name, and those that it had in earlier releases."""
-        return [self.full_name, *self.notes.get("was", "").split()]
+        """Its full name, those that it had in earlier releases, and the RK3588's if that has it in another register."""
+        return [self.full_name, *self.notes.get("was", "").split(), *self.notes.get("same", "").split()]
 
     @property
     def width(self) -> int:
@@ -163,13 +163,18 @@ class Schema:
     def has_register(self, name: str) -> bool:
         return name in self._by_name
 
+    @cached_property
+    def by_any_name(self) -> Mapping[str, Field]:
+        """The fields by their full names and by their other names."""
+        return {name: field for field in self.fields.values() for name in field.names} | self.fields
+
+    def has_field(self, full_name: str) -> bool:
+        return full_name in self.by_any_name
+
     def field(self, full_name: str) -> Field:
-        if full_name not in self.fields:
-            for field in self.fields.values():
-                if full_name in field.names:
-                    return field
+        if full_name not in self.by_any_name:
             raise RkdiffError(f"the schema has no field {full_name}")
-        return self.fields[full_name]
+        return self.by_any_name[full_name]
 
     def at(self, offset: int, block: str | None = None) -> Register | None:
         """The register at an offset. Name the block on chips whose blocks share offsets."""

@@ -8,12 +8,18 @@
 -->
 <database xmlns="http://nouveau.freedesktop.org/" xmlns:rk="urn:rkdiff">
 
+<enum name="conv_mode" variants="RK3562">
+  <value name="DIRECT" value="0"/>
+  <value name="DEPTHWISE" value="1"/>
+</enum>
+
 <domain name="CNA" variants="RK3562">
   <reg32 offset="0x100c" name="CONV_CON1" brief="The kind of convolution.">
-    <bitfield name="DEPTHWISE" pos="0" brief="Set for a depthwise convolution."/>
-    <bitfield name="PRECISION_0" low="4" high="6" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
-    <bitfield name="PRECISION_1" low="7" high="9" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
-    <bitfield name="PRECISION_2" low="20" high="22" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
+    <bitfield name="CONV_MODE" pos="0" type="conv_mode" rk:was="CNA_CONV_CON1.DEPTHWISE"/>
+    <bitfield name="IN_PRECISION" low="4" high="6" rk:was="CNA_CONV_CON1.PRECISION_0"/>
+    <bitfield name="PROC_PRECISION" low="7" high="9" rk:was="CNA_CONV_CON1.PRECISION_1"/>
+    <bitfield name="WEIGHT_PRECISION" low="20" high="22" rk:was="CNA_CONV_CON1.PRECISION_2" type="cna_precision"
+        brief="Guess: the type of the weights. The compiler gives it the input's."/>
   </reg32>
   <reg32 offset="0x1014" name="CONV_CON3" brief="Stride and dilation.">
     <bitfield name="CONV_X_STRIDE" low="0" high="2" brief="Columns from one window to the next."/>
@@ -82,7 +88,7 @@
 <domain name="CORE" variants="RK3562">
   <reg32 offset="0x3018" name="MISC_CFG" brief="The kind of convolution.">
     <bitfield name="DW_EN" pos="1" brief="Set for a depthwise convolution."/>
-    <bitfield name="PRECISION" low="8" high="10" type="precision" brief="The element type."/>
+    <bitfield name="PROC_PRECISION" low="8" high="10" rk:was="CORE_MISC_CFG.PRECISION"/>
   </reg32>
   <reg32 offset="0x301c" name="DATAOUT_SIZE_0" brief="Size of the output.">
     <bitfield name="DATAOUT_WIDTH" low="0" high="15" add="1" brief="Columns."/>
@@ -95,11 +101,11 @@
 
 <domain name="DPU" variants="RK3562">
   <reg32 offset="0x400c" name="FEATURE_MODE_CFG" brief="The kind of convolution.">
-    <bitfield name="DEPTHWISE" pos="3" brief="Set for a depthwise convolution."/>
+    <bitfield name="CONV_MODE" pos="3" type="conv_mode" rk:was="DPU_FEATURE_MODE_CFG.DEPTHWISE"/>
   </reg32>
   <reg32 offset="0x4010" name="DATA_FORMAT" brief="Element types.">
-    <bitfield name="PRECISION_0" low="0" high="2" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
-    <bitfield name="PRECISION_1" low="29" high="31" type="precision" brief="An element type. The compiler gives all of these one value, so which is which is open."/>
+    <bitfield name="PROC_PRECISION" low="0" high="2" rk:was="DPU_DATA_FORMAT.PRECISION_0"/>
+    <bitfield name="OUT_PRECISION" low="29" high="31" rk:was="DPU_DATA_FORMAT.PRECISION_1"/>
   </reg32>
   <reg32 offset="0x4018" name="DST_BASE_ADDR" rk:role="output" brief="Start of the output.">
     <bitfield name="DST_BASE_ADDR" low="0" high="31" type="address"/>
