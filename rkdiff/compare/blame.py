@@ -144,10 +144,14 @@ def _in_other_layout(
 
 def _by_values(comparison: Comparison, side: SidePlan, outcome: Outcome, search: _Search) -> None:
     """For a program in a layout of its own, only a change of fields that makes it wholly right counts as a cause."""
-    from rkdiff.compare.programs.judge import judge_by_values
+    from rkdiff.compare.programs.judge import judge_by_values, may_be_right
 
     reference, result = side.seeded, search.blame
     assert reference
+
+    def judge(trace: Trace, executor: Executor) -> Outcome:
+        return judge_by_values(trace, executor, reference, lints=False)
+
     result.same_tiling = False
     result.first_wrong_task = first_wrong_task(comparison.b, outcome) if outcome.tiles or outcome.error else None
     result.has_gap = bool(outcome.tiles) and result.first_wrong_task is None
@@ -155,10 +159,8 @@ def _by_values(comparison: Comparison, side: SidePlan, outcome: Outcome, search:
         change for change in repairs_for(comparison, outcome) if change.edits and not change.edits[0].field.is_address
     ]
     for change in [] if result.has_gap else changes[: max(_MOST_TASK_RUNS // len(comparison.b.tasks), 2)]:
-        if search.run(
-            applied(comparison.b, [change]),
-            lambda trace, executor: judge_by_values(trace, executor, reference, lints=False),
-        ).matches:
+        repaired = applied(comparison.b, [change])
+        if may_be_right(repaired, result.first_wrong_task, reference) and search.run(repaired, judge).matches:
             result.causes.append(_cause(change, f"{change.reason} Correcting it makes the result right."))
             result.complete = True
             return

@@ -91,7 +91,9 @@ def _rank(
     explained = difference.from_tiling and blame is not None and blame.complete
     if not explained and [finding.rule for finding in flagged[0]] != [finding.rule for finding in flagged[1]]:
         letter, (finding, *_) = max(zip("BA", reversed(flagged), strict=True), key=lambda entry: len(entry[1]))
-        return RISKY, f"Lint {finding.severity} on {letter}: {finding.message}", finding.severity
+        # A warning that a register is not written says no more than the difference does.
+        says_more = finding.is_error or difference.kind != ("only_a" if letter == "B" else "only_b")
+        return RISKY, f"Lint {finding.severity} on {letter}: {finding.message}", finding.severity if says_more else ""
     agree = outcomes[1].matches and (outcomes[0].matches or outcomes[1].is_relative)
     harmless = agree or (blame is not None and blame.complete and name not in blame.untried)
     on_board = all(outcome.device == BOARD for outcome in outcomes)

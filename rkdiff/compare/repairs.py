@@ -17,6 +17,7 @@ from rkdiff.decode.state import State
 from rkdiff.numerics.patterns import window
 
 _OUTPUT = "DPU_DST_BASE_ADDR.DST_BASE_ADDR"
+_PLANE_STRIDE = "DPU_DST_SURF_STRIDE.DST_SURF_STRIDE"
 _WEIGHTS = "CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0"
 
 
@@ -33,11 +34,16 @@ def first_wrong_task(side: Side, outcome: Outcome) -> int | None:
 
 
 def repairs_for(comparison: Comparison, outcome: Outcome) -> list[Change]:
-    """For B, likeliest first: what lint would set, what its tiles' positions imply, and what the good stream has."""
+    """For B, likeliest first: lint's values, those that its tiles' positions imply, A's, and strides without gaps."""
     tiled = {difference.field for difference in comparison.differences if difference.from_tiling}
-    undone = [change for change in changes_between(comparison, undo=True) if change.name not in tiled]
     good, bad = comparison.a, comparison.b
-    return [*_from_lint(bad, outcome), *_from_order(good, bad), *_from_positions(good, bad), *undone]
+    undone = [
+        change
+        for change in changes_between(comparison, undo=True)
+        # Writing a zero where nothing was written changes nothing.
+        if change.name not in tiled and (not change.edits or change.bad is not None or change.good)
+    ]
+    return [*_from_lint(bad, outcome), *_from_order(good, bad), *_from_positions(good, bad), *undone, *_from_sizes(bad)]
 
 
 def _from_lint(bad: Side, outcome: Outcome) -> Iterator[Change]:
@@ -51,6 +57,30 @@ def _from_lint(bad: Side, outcome: Outcome) -> Iterator[Change]:
                 yield Change(
                     finding.field, edits, good=finding.expected, bad=finding.value, tasks=alike, reason=finding.problem
                 )
+
+
+def _from_sizes(bad: Side) -> Iterator[Change]:
+    """A tile that the host packs on its own has no gaps between rows or planes, so its sizes give its strides."""
+    view, state, pools = bad.view, bad.own_state, bad.view.runs("PPU_RDMA")
+    rows, columns = (view[f"CNA_DATA_SIZE0.DATAIN_{size}"] for size in ("HEIGHT", "WIDTH"))
+    pooled_rows, pooled_columns = (view[f"PPU_RDMA_RDMA_CUBE_IN_{size}.CUBE_IN_{size}"] for size in ("HEIGHT", "WIDTH"))
+    written = view["DPU_DATA_CUBE_HEIGHT.HEIGHT"] * view["DPU_DATA_CUBE_WIDTH.WIDTH"]
+    implied = {
+        "CNA_DMA_CON1.LINE_STRIDE": (view.convolves, columns * view.line_rows),
+        "CNA_DMA_CON2.SURF_STRIDE": (view.planar, rows * columns - view.surf_stride_base),
+        _PLANE_STRIDE: (view.writes_planes & (view[_PLANE_STRIDE] < written), written),
+        "DPU_SURFACE_ADD.SURF_ADD": (view.writes_planes, view[_PLANE_STRIDE] * view.output_group),
+        "PPU_RDMA_RDMA_SRC_LINE_STRIDE.SRC_LINE_STRIDE": (pools, pooled_columns),
+        "PPU_RDMA_RDMA_SRC_SURF_STRIDE.SRC_SURF_STRIDE": (pools, pooled_rows * pooled_columns),
+    }
+    for name, (applies, value) in implied.items():
+        field, actual = state.schema.field(name), state.field(name)
+        wanted = value & field.limit
+        if tasks := tuple(np.flatnonzero(applies & (actual != wanted)).tolist()):
+            good, has = int(wanted[tasks[0]]), int(actual[tasks[0]])
+            reason = f"Without gaps in memory, the sizes of task {tasks[0]} call for {field.quantity(good)}."
+            edits = tuple(Edit(task, field, int(wanted[task])) for task in tasks)
+            yield Change(name, edits, good=good, bad=has, tasks=tasks, reason=reason)
 
 
 def _from_order(good: Side, bad: Side) -> Iterator[Change]:

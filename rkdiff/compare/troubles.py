@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from rkdiff.compare.blame import Blame, Cause
 from rkdiff.compare.trial import OUT_OF_RANGE, Outcome
 from rkdiff.decode.listing import value_text
@@ -10,6 +12,7 @@ from rkdiff.trace import Trace
 from rkdiff.util.phrases import numbered
 
 _MOST_CAUSES = 3
+_LOG_PREFIX = re.compile(r"^E (RKNN: )?(\[[\d:.]+\] )?")
 
 
 def troubles_of(letter: str, trace: Trace, outcome: Outcome, blame: Blame | None) -> str:
@@ -35,14 +38,21 @@ def _explanation(trace: Trace, outcome: Outcome, blame: Blame | None) -> str:
     if outcome.diagnosis and not (blame and blame.complete and any(cause.kind == "field" for cause in causes)):
         return outcome.diagnosis
     if not causes:
-        return outcome.summary.rstrip(".")
+        return outcome.summary.rstrip(".") + ("" if outcome.error else _suspicion(trace, outcome))
     assert blame
     named = " and ".join(_cause_text(trace, cause) for cause in causes[:_MOST_CAUSES])
     named += f" and {len(causes) - _MOST_CAUSES} more" if len(causes) > _MOST_CAUSES else ""
     effect = symptom if " is " in symptom or " are " in symptom or outcome.error else f"it is {symptom}"
-    if outcome.diagnosis:
-        return f"{named}, so {outcome.diagnosis}"
     return f"{named}, so {effect}" if blame.complete else f"{effect}, partly because {named}"
+
+
+def _suspicion(trace: Trace, outcome: Outcome) -> str:
+    """What lint or the vendor's compiler has against the stream, where no run has confirmed a cause."""
+    if finding := next((finding for finding in outcome.findings if finding.is_error), None):
+        return f", and lint finds an error in {finding.field or finding.rule}"
+    if complaint := next((line for line in trace.log if line.startswith("E ")), None):
+        return f", and its compiler logged: {_LOG_PREFIX.sub('', complaint).strip().rstrip('.')}"
+    return ""
 
 
 def _cause_text(trace: Trace, cause: Cause) -> str:

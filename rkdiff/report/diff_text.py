@@ -157,4 +157,4 @@ def _print_differences(out: Console, differences: list[Difference]) -> None:
         for text in filter(None, (found.why, found.note, rule)):
             remarks.setdefault(text, []).append(found.field.rpartition(".")[2])
     for text, names in remarks.items():
-        print_paragraph(out, text, f"  {', '.join(names)}:", "bold")
+        print_paragraph(out, text, f"  {', '.join(dict.fromkeys(names))}:", "bold")

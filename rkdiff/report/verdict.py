@@ -26,7 +26,7 @@ class FoldedFields(NamedTuple):
     tiled: list[Difference]
     """They only follow from another tiling."""
     unwritten: dict[str, list[Difference]]
-    """By the letter of the side that never writes them."""
+    """By the letter of the side that never writes them. Those that the other side sets to zero come last."""
 
 
 def folded(differences: list[Difference]) -> FoldedFields:
@@ -34,12 +34,14 @@ def folded(differences: list[Difference]) -> FoldedFields:
     for found in differences:
         if found.rank == BREAKS:
             result.causes.append(found)
-        elif found.kind != "value" and not (found.lint == "error" or (found.lint and (found.a or found.b))):
+        elif found.kind != "value" and not found.lint:
             result.unwritten.setdefault("B" if found.kind == "only_a" else "A", []).append(found)
         elif found.from_tiling and not found.lint:
             result.tiled.append(found)
         else:
             result.rows.append(found)
+    for members in result.unwritten.values():
+        members.sort(key=lambda found: not (found.a or found.b))
     return result
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rkdiff.compare.programs.arrangements import BOXES
-from rkdiff.compare.programs.operands import OperandCheck
+from rkdiff.compare.programs.operands import OperandCheck, is_all_of
 from rkdiff.compare.programs.regions import FEATURES, is_or_are, region
 from rkdiff.compare.programs.search import Array, Mask
 from rkdiff.compare.programs.tiles import NO_TASK, Assembly, Misfit, Mosaic, Tile
@@ -107,13 +107,22 @@ def _gap(assembly: Assembly, mosaic: Mosaic, missing: Mask, nouns: tuple[str, ..
     if before in assembly.zero_kernels and not missing.all(axis=1).any():
         return f"{gap}: the weights of task {before} are zero for them"
     if before is not None and after is not None:
+        short = "is too short, as when its input lacks the halo" if _lacks_halo(assembly, missing) else ""
         return (
             f"{gap}: task {before} ends before them and task {after} starts after them, "
-            "so a tile is too short or is skipped"
+            f"so a tile {short or 'is too short or is skipped'}"
         )
     if before is not None:
         return f"{gap}: task {before} ends before them, so the last tile is missing or too short"
     return f"{gap}: the first tile is missing or starts too late"
+
+
+def _lacks_halo(assembly: Assembly, missing: Mask) -> bool:
+    """Whether whole rows are missing, in runs that are shorter than the kernel is high."""
+    rows = np.flatnonzero(missing.all(axis=(0, 1, 3))).tolist()
+    attributes = assembly.workload.operations[0].attributes if assembly.workload else {}
+    height = attributes.get("kernel_shape", (1,))[0]
+    return bool(rows) and not any(set(range(row, row + height)) <= set(rows) for row in rows)
 
 
 def _neighbours(mosaic: Mosaic, missing: Mask) -> tuple[int | None, int | None]:
@@ -147,7 +156,7 @@ def _fault(
     for number, (operand, cube, found) in enumerate(
         zip(misfit.operands.inputs, misfit.input_cubes, misfit.inputs, strict=False)
     ):
-        if found is None or not found.match.is_whole:
+        if found is None or not is_all_of(found, cube):
             lanes = view.chip.atom_bytes // cube.itemsize
             layout = "packed pixels (NHWC)" if view.packed[task] else f"planes of {lanes} channels (NC1HWC2)"
             return check.input_fault(number, operand, cube, found, layout)

@@ -10,6 +10,7 @@ from rkdiff.compare.expectation import saturated
 from rkdiff.compare.programs.arrangements import BOXES, PIXEL_RUNS, TensorSearch
 from rkdiff.compare.programs.diagnosis import diagnosis, repeats_remark
 from rkdiff.compare.programs.folder import VARIABLE
+from rkdiff.compare.programs.operands import without_padding
 from rkdiff.compare.programs.reference import ProgramReference
 from rkdiff.compare.programs.regions import FEATURES
 from rkdiff.compare.programs.scales import fitted_scale
@@ -26,6 +27,7 @@ from rkdiff.numerics.patterns import as_nchw
 from rkdiff.numerics.tolerance import rms
 from rkdiff.trace import Tensor, Trace
 from rkdiff.util.phrases import numbered
+from rkdiff.workload.model import Workload
 
 LEAVE_OUTPUT = f"have it leave its result as ${VARIABLE}/output.npy"
 _MOST_CLIPPED = 0.05
@@ -71,6 +73,30 @@ def judge_by_values(trace: Trace, executor: Executor, reference: ProgramReferenc
         f"if that is meant, give them with --scales or {LEAVE_OUTPUT}"
     )
     return replace(rescaled, caveat=caveat)
+
+
+def may_be_right(trace: Trace, task: int | None, reference: ProgramReference) -> bool:
+    """A quick test on the software NPU. False only where it is sure that the task gives no part of the result."""
+    workload = reference.workload
+    if task is None or workload is None or workload.dtype.is_integer:
+        return True
+    view = TraceView(trace)
+    try:
+        with Session(trace) as session:
+            result = next((each for each in run_for_results(view, session) if each.task == task), None)
+    except (ExecutionError, UnsupportedModeError):
+        return False
+    if result is None or result.values is None or _sums_a_part(view, task, workload):
+        return True
+    # The last channels may be padding.
+    cube = without_padding(result.values[None])[0] if result.values.any() else result.values
+    found = _mosaic(reference, 0, reference.outputs[0]).search.find(cube)
+    return bool(found and found.match.is_whole)
+
+
+def _sums_a_part(view: TraceView, task: int, workload: Workload) -> bool:
+    weights = workload.constants.get("weights")
+    return bool(weights and view.convolves[task] and view["CNA_DATA_SIZE1.DATAIN_CHANNEL"][task] < weights.shape[1])
 
 
 def with_left_output(outcome: Outcome, reference: ProgramReference) -> Outcome:
@@ -179,9 +205,7 @@ def _judged(outcome: Outcome, assembly: Assembly, reference: ProgramReference) -
     if reference.ends_on_host:
         return replace(outcome, numbers=None, tiles=(), caveat=f"the host computes the model's output; {LEAVE_OUTPUT}")
     if assembly.unreadable:
-        reason = (
-            f"rkdiff cannot read back the layout that {numbered('task', assembly.unreadable)} write in; {LEAVE_OUTPUT}"
-        )
+        reason = f"rkdiff cannot read back the output layout of {numbered('task', assembly.unreadable)}; {LEAVE_OUTPUT}"
         return replace(outcome, numbers=None, tiles=(), caveat=reason)
     return replace(outcome, diagnosis=diagnosis(assembly, mosaics[name]))
 

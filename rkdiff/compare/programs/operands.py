@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -88,8 +88,15 @@ class OperandCheck:
             "has each kernel turned by 180 degrees": weights[:, :, ::-1, ::-1],
             "has each kernel upside down": weights[:, :, ::-1],
             "has each kernel mirrored left to right": weights[:, :, :, ::-1],
-            "has B transposed" if self.is_matmul else "has kernels and input channels swapped": weights.swapaxes(0, 1),
+            "has the matrix transposed"
+            if self.is_matmul
+            else "has kernels and input channels swapped": weights.swapaxes(0, 1),
         }
+        for order, variant in _misread(weights, _PLAIN_WEIGHTS):
+            wrong_source = f"takes their array for {order}, and it is OIHW"
+            variants.setdefault(
+                "has the matrix transposed, with K and N mixed up" if self.is_matmul else wrong_source, variant
+            )
         for change, variant in variants.items():
             match = self._weights_match(stored, variant) if variant.shape[2:] == stored.shape[2:] else None
             if match and match.is_whole:
@@ -105,7 +112,7 @@ class OperandCheck:
             return f"its weights are {'zero or cut short' if zero else 'mispacked'}: {part}" + (
                 "" if zero else f", and {blocks}"
             )
-        if match or (seeded is not None and holds_operand([operand.memory.tobytes()], seeded)):
+        if match or (seeded is not None and _holds_values(operand.memory, seeded)):
             return f"its weights are packed in the wrong order: {blocks}"
         return "its weights are not the seeded ones" + ("" if seeded is not None else f", or are mispacked: {blocks}")
 
@@ -120,9 +127,15 @@ class OperandCheck:
                     f"it reads the {'second' if other else 'first'} input in place of the "
                     f"{'second' if number else 'first'}"
                 )
-        turned = self._search(stored.swapaxes(1, 2) if self.is_matmul else stored.swapaxes(2, 3)).find(cube)
-        if turned and turned.match.is_whole:
-            return f"its {name} is packed with rows and columns swapped"
+        variants = {
+            "with rows and columns swapped": stored.swapaxes(1, 2) if self.is_matmul else stored.swapaxes(2, 3),
+            "with its channels in reverse order": stored[:, ::-1],
+        }
+        for order, variant in _misread(stored, _PLAIN_INPUTS):
+            variants[f"as if its array were {'transposed' if self.is_matmul else order}"] = variant
+        for change, variant in variants.items():
+            if (match := self._search(variant).find(cube)) and is_all_of(match, cube):
+                return f"its {name} is packed {change}"
         if stored.dtype == cube.dtype and (order := _plain_order(operand.memory, stored, _PLAIN_INPUTS)):
             order = {"NCHW": "column-major", "NHWC": "row-major"}[order] if self.is_matmul else order
             return f"its {name} lies in plain {order} order, but its registers read {layout}"
@@ -130,7 +143,7 @@ class OperandCheck:
             if not found.match.values[~found.match.agrees].any():
                 return f"its {name} is not all copied in, or is read past its end: {part}, and the rest is zero"
             return f"its {name} does not lie as its strides read it: {part}"
-        if found or (stored.dtype == cube.dtype and holds_operand([operand.memory.tobytes()], stored)):
+        if found or (stored.dtype == cube.dtype and _holds_values(operand.memory, stored)):
             return f"its {name} is packed in another order than its registers read, which is {layout}"
         wide = np.asarray(self._reference.expectation.inputs[number], np.float32)
         if holds_operand([operand.memory.tobytes()], wide):
@@ -150,6 +163,26 @@ def without_padding(stored: Array) -> Array:
         if len(used):
             stored = stored.swapaxes(0, axis)[: used[-1] + 1].swapaxes(0, axis)
     return stored
+
+
+def is_all_of(found: Found, cube: Array) -> bool:
+    """Whether a task's input is a part of the seeded one. Only padding may hang over the last channel."""
+    channels = len(found.arrangement.of_block(without_padding(cube[None])[0] if cube.any() else cube))
+    return found.match.is_whole and (found.arrangement is not BOXES or len(found.match.values) >= channels)
+
+
+def _misread(operand: Array, orders: Mapping[str, tuple[int, ...]]) -> Iterator[tuple[str, Array]]:
+    """What a packer sees that takes the operand's array to have its axes in another order."""
+    for name, axes in orders.items():
+        variant = operand.reshape([operand.shape[axis] for axis in axes]).transpose(np.argsort(axes))
+        if not np.array_equal(variant, operand):
+            yield name, variant
+
+
+def _holds_values(memory: Array, operand: Array) -> bool:
+    """Whether the memory holds the operand's values in any order."""
+    ours, theirs = (np.sort(array[array != 0]) for array in (memory, operand))
+    return np.array_equal(ours, theirs) or holds_operand([memory.tobytes()], operand)
 
 
 def _by_tap(weights: Array) -> Array:
