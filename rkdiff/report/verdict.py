@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rkdiff.compare.diff import IDENTICAL, Diff
 from rkdiff.compare.results import BREAKS, RISKY, Difference
-from rkdiff.compare.trial import RIGHT, UNCHECKED, WRONG, Outcome
+from rkdiff.compare.trial import NOT_RUN, RIGHT, UNCHECKED, WRONG, Outcome
 from rkdiff.cost import extra_cost
 from rkdiff.execute.device import BOARD
 from rkdiff.util.phrases import counted
@@ -91,7 +91,9 @@ def _agreement(diff: Diff) -> str:
     if second.is_relative:
         return f"Both give the same result on the {second.device}, and there is no reference for it."
     if statuses.count(RIGHT) == 1:
-        return f"{'AB'[statuses[0] == RIGHT]}'s result was not checked."
+        letter, other = ("B", second) if statuses[0] == RIGHT else ("A", diff.outcomes[0])
+        reason = f": {other.remark.rstrip('.')}" if other.status == NOT_RUN and other.remark else ""
+        return f"{letter}'s result was not checked{reason}."
     return "" if RIGHT in statuses else "No result was checked."
 
 

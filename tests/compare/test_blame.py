@@ -48,13 +48,13 @@ def test_weights_packed_kernel_by_kernel():
     assert found(good, with_noise(faults.with_weights_kernel_by_kernel(good))) == ("wrong throughout", ["weights"])
 
 
-def test_a_link_left_set_is_risky_and_breaks_nothing_here():
+def test_a_link_left_set_as_the_vendors_runtime_leaves_it_breaks_nothing():
     good = stream("c16_h8_w8_oc16_k1")
     diff = diff_traces(good, faults.with_link_left_set(good))
     assert [(difference.field, difference.rank) for difference in diff.differences] == [
-        ("PC_BASE_ADDRESS.PC_SOURCE_ADDR", RISKY)
+        ("PC_BASE_ADDRESS.PC_SOURCE_ADDR", NO_EFFECT)
     ]
-    assert (diff.outcomes[1].numbers.pattern, diff.outcomes[1].findings[0].severity) == ("rounding only", "warning")
+    assert (diff.outcomes[1].numbers.pattern, diff.outcomes[1].findings[0].severity) == ("rounding only", "note")
 
 
 def test_two_fields_that_break_only_together_are_both_named():
