@@ -135,26 +135,27 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   <value name="MIN" value="2"/>
 </enum>
 
-<domain name="PC" width="32" variants="RK3588" brief="Fetches command words from memory and hands them to the other blocks.">
+<domain name="PC" width="32" variants="RK3588 RK3566 RK3568 RK3576"
+    brief="Fetches command words from memory and hands them to the other blocks.">
   <reg32 offset="0x0000" name="VERSION" brief="Identifies the hardware; read only.">
     <bitfield name="VERSION" low="0" high="31" brief="The NPU's version code."/>
   </reg32>
   <reg32 offset="0x0004" name="VERSION_NUM" brief="Identifies the hardware; read only.">
     <bitfield name="VERSION_NUM" low="0" high="31" brief="The NPU's revision number."/>
   </reg32>
-  <reg32 offset="0x0008" name="OPERATION_ENABLE"
+  <reg32 offset="0x0008" name="OPERATION_ENABLE" variants="RK3588"
       brief="Starts the fetch. In a stream, the word with target 0x0081 and this offset starts the task.">
     <bitfield name="OP_EN" pos="0" brief="Set in every start word of a convolution."/>
     <bitfield name="RESERVED_0" low="1" high="31"
         brief="In a start word, bits 2 to 6 choose the blocks to run, as in GLOBAL_OPERATION_ENABLE."/>
   </reg32>
-  <reg32 offset="0x0010" name="BASE_ADDRESS" brief="The chain link: where the next task's words lie.">
+  <reg32 offset="0x0010" name="BASE_ADDRESS" variants="RK3588" brief="The chain link: where the next task's words lie.">
     <bitfield name="PC_SEL" pos="0" brief="1 leaves register writes to the CPU instead of fetching them."/>
     <bitfield name="RESERVED_0" low="1" high="3"/>
     <bitfield name="PC_SOURCE_ADDR" low="4" high="31" type="address" shr="4"
         brief="Address of the next task. Zero ends a chain."/>
   </reg32>
-  <reg32 offset="0x0014" name="REGISTER_AMOUNTS" brief="The length of the next task.">
+  <reg32 offset="0x0014" name="REGISTER_AMOUNTS" variants="RK3588" brief="The length of the next task.">
     <bitfield name="PC_DATA_AMOUNT" low="0" high="15"
         brief="Pairs of words in the next task, closing words included, less one. Zero at the end of a chain."/>
     <bitfield name="RESERVED_0" low="16" high="31"
@@ -229,7 +230,8 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="DMA_WRITE_ERROR" pos="13" brief="Set once a write to memory failed."/>
     <bitfield name="RESERVED_0" low="14" high="31"/>
   </reg32>
-  <reg32 offset="0x0030" name="TASK_CON" brief="How many tasks one start runs; written by the driver.">
+  <reg32 offset="0x0030" name="TASK_CON" variants="RK3588 RK3566 RK3568"
+      brief="How many tasks one start runs; written by the driver.">
     <bitfield name="TASK_NUMBER" low="0" high="11" brief="Tasks to run, at most 4095."/>
     <bitfield name="TASK_PP_EN" pos="12" brief="Fetch the next task while this one still runs."/>
     <bitfield name="TASK_COUNT_CLEAR" pos="13" brief="Resets the count of finished tasks."/>
@@ -240,7 +242,8 @@ An atom is 16 bytes: the channels of one pixel in one plane.
     <bitfield name="DMA_BASE_ADDR" low="4" high="31" type="address" shr="4"
         brief="Added to every address that the blocks use."/>
   </reg32>
-  <reg32 offset="0x003c" name="TASK_STATUS" brief="Progress through a chain; read only.">
+  <reg32 offset="0x003c" name="TASK_STATUS" variants="RK3588 RK3566 RK3568"
+      brief="Progress through a chain; read only.">
     <bitfield name="TASK_STATUS" low="0" high="27" brief="The low 12 bits count finished tasks."/>
     <bitfield name="RESERVED_0" low="28" high="31"/>
   </reg32>

@@ -16,15 +16,14 @@ def output_regions(trace: Trace, state: State) -> Regions:
     def written(by_dpu: str, by_ppu: str) -> Numbers:
         return np.where(pools, view[by_ppu], view[by_dpu])
 
-    stride_field = state.schema.fields.get("DPU_DST_SURF_STRIDE.DST_SURF_STRIDE")
-    atom_bytes = int((stride_field.notes if stride_field else {}).get("atom-bytes", view.chip.atom_bytes))
+    atom_bytes = view.chip.atom_bytes
     atoms = written("DPU_DST_BASE_ADDR.DST_BASE_ADDR", "PPU_DST_BASE_ADDR.DST_BASE_ADDR") // atom_bytes
     channels = written("DPU_DATA_CUBE_CHANNEL.CHANNEL", "PPU_DATA_CUBE_OUT_CHANNEL.CUBE_OUT_CHANNEL")
     rows = written("DPU_DATA_CUBE_HEIGHT.HEIGHT", "PPU_DATA_CUBE_OUT_HEIGHT.CUBE_OUT_HEIGHT")
     columns = written("DPU_DATA_CUBE_WIDTH.WIDTH", "PPU_DATA_CUBE_OUT_WIDTH.CUBE_OUT_WIDTH")
     plane_stride = written("DPU_DST_SURF_STRIDE.DST_SURF_STRIDE", "PPU_DST_SURF_STRIDE.DST_SURF_STRIDE")
     width = np.where(pools, view.pool_output_row, view.output_row(columns))
-    per_atom = atom_bytes * 8 // _output_bits(view)
+    per_atom = atom_bytes * 8 // view.bits("DPU_DATA_FORMAT.OUT_PRECISION")
     outputs = tuple(
         state.buffer_of("PPU_DST_BASE_ADDR" if pool else "DPU_DST_BASE_ADDR", task) or ""
         for task, pool in enumerate(pools.tolist())
@@ -50,12 +49,6 @@ def output_regions(trace: Trace, state: State) -> Regions:
     channels = np.where(facts[3] > 0, np.clip(facts[3] - first_channel, 1, channels), channels)
     boxes = np.stack([batch, first_channel, channels, within // width, rows, within % width, columns], axis=1)
     return Regions(outputs, boxes)
-
-
-def _output_bits(view: TraceView) -> Numbers | int:
-    """The precision field has another name, or none yet, on some chips."""
-    names = "DPU_DATA_FORMAT.OUT_PRECISION", "DPU_DATA_FORMAT.PRECISION_0"
-    return next((view.bits(name) for name in names if name in view.schema.fields and view.schema.field(name).enum), 8)
 
 
 def _lowest(atoms: Numbers, outputs: tuple[str, ...]) -> Numbers:

@@ -46,6 +46,10 @@ class Chip:
     """Rows of packed pixels are padded to a multiple of this many pixels."""
     fetch_rows: int = 0
     """The feature DMA reads each plane this many rows at a time."""
+    relative_surf_stride: bool = False
+    """Whether the CNA's SURF_STRIDE counts from the end of a plane's first fetch, and not from its start."""
+    line_stride_in_pixels: bool = False
+    """Whether the CNA's LINE_STRIDE counts packed pixels, and not atoms."""
     burst_beats: int = 0
     """The longest AXI burst."""
     buffer_alignment: int = 0
@@ -69,6 +73,10 @@ class Chip:
     """The output pixels that the multiplier array works through before it changes weights."""
     max_output_channels: int = 0
     """Of one task: the DPU's 13-bit count, less a group of kernels."""
+    paired_depthwise_weights: bool = False
+    """Whether an int8 depthwise weight is the sum of two bytes, which takes the place of a weight offset."""
+    bn_adds_first: bool = False
+    """Whether the DPU's BN stage adds and then multiplies, as the BS stage does."""
 
     depthwise_channels_per_cycle: int = 0
     """The channels that the multiplier array takes in a cycle of a depthwise convolution."""
@@ -137,6 +145,8 @@ RK3588 = Chip(
     pixel_channels=(1, 3, 4),
     packed_row_alignment=8,
     fetch_rows=4,
+    relative_surf_stride=True,
+    line_stride_in_pixels=True,
     burst_beats=16,
     buffer_alignment=64,
     banks=12,
@@ -164,6 +174,10 @@ RK3576 = replace(
     dies=(),
     core_addresses=(0x27700000, 0x27708000),
     hardware_version=0x46495247,
+    relative_surf_stride=False,
+    line_stride_in_pixels=False,
+    paired_depthwise_weights=True,
+    bn_adds_first=True,
     banks=7,
     bank_bytes=64 * 1024,
     max_row_entries=6144,
@@ -179,6 +193,8 @@ RK3568 = replace(
     hardware_version=0,
     atom_bytes=8,
     fetch_rows=1,
+    relative_surf_stride=False,
+    line_stride_in_pixels=False,
     burst_beats=8,
     banks=8,
     entry_bytes=32,

@@ -31,6 +31,17 @@
   <value name="DEAL" value="3"/>
 </enum>
 
+<domain name="PC" variants="RK3576">
+  <reg32 offset="0x0030" name="TASK_CON">
+    <bitfield name="TASK_NUMBER" low="0" high="15" brief="Tasks to run, at most 65,535."/>
+    <bitfield name="TASK_PP_EN" pos="16"/>
+    <bitfield name="TASK_COUNT_CLEAR" pos="17"/>
+  </reg32>
+  <reg32 offset="0x0048" name="TASK_STATUS">
+    <bitfield name="TASK_STATUS" low="0" high="27" brief="The low 16 bits count finished tasks."/>
+  </reg32>
+</domain>
+
 <domain name="CNA" variants="RK3576">
   <reg32 offset="0x1004" name="S_POINTER">
     <bitfield name="POINTER" pos="0"/>

@@ -10,9 +10,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.hardware.chip import Chip
+from rkdiff.decode.view.implied import implied_fields
+from rkdiff.hardware.chip import RK3588, Chip
 from rkdiff.hardware.dtype import BY_PRECISION, INT32, DType
-from rkdiff.hardware.schema import Schema
+from rkdiff.hardware.schema import Field, Schema
+from rkdiff.hardware.shipped_schemas import schema_of
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.int64]
@@ -24,7 +26,10 @@ B = TypeVar("B", bound=Any)
 
 
 class FieldReader(ABC, Generic[N, B]):
-    """Reads fields by their full names, such as `CNA_DATA_SIZE0.DATAIN_WIDTH`."""
+    """Reads fields by their full names, such as `CNA_DATA_SIZE0.DATAIN_WIDTH`.
+
+    Every name of the RK3588's can be read on every chip, as `implied` describes.
+    """
 
     chip: Chip
     schema: Schema
@@ -44,9 +49,30 @@ class FieldReader(ABC, Generic[N, B]):
     def by_type(self, precision: str, measure: Callable[[DType], int]) -> N:
         """A property of the number type that a precision field selects."""
 
+    def has(self, name: str) -> bool:
+        """Whether the chip has a field, in whichever register."""
+        return self.schema.has_field(name)
+
+    def field(self, name: str) -> Field:
+        """The chip's field, or the RK3588's where the chip has none."""
+        return self.schema.by_any_name.get(name) or schema_of(RK3588).field(name)
+
+    def own_name(self, name: str) -> str:
+        """The full name of the chip's field that is, or stands in for, one of the RK3588's. Empty if it has none."""
+        implied = implied_fields(self.schema).get(name)
+        own = self.schema.by_any_name.get(implied.source if implied else name)
+        return own.full_name if own else ""
+
+    def absent(self, name: str) -> Any:
+        """What a field that the chip lacks stands for. It may be one number for all tasks."""
+        if implied := implied_fields(self.schema).get(name):
+            return implied.formula(self) if implied.formula else self[implied.source]
+        field = self.field(name)
+        return field.quantity(field.extract(schema_of(RK3588).register(field.register).reset))
+
     def type_of_code(self, precision: str, code: int) -> DType:
         """A code without a name is measured as a 32-bit type."""
-        return BY_PRECISION.get(self.schema.field(precision).enum.get(code, ""), INT32)
+        return BY_PRECISION.get(self.field(precision).enum.get(code, ""), INT32)
 
     def on(self, name: str) -> B:
         return self[name] != 0
@@ -56,7 +82,7 @@ class FieldReader(ABC, Generic[N, B]):
 
     def holds(self, name: str, label: str, *others: str) -> B:
         """Whether a field has one of these values of its enum."""
-        field, value = self.schema.field(name), self[name]
+        field, value = self.field(name), self[name]
         result = value == field.value_of(label)
         for other in others:
             result = result | (value == field.value_of(other))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rkdiff.decode.view.fields import Mask, Numbers
-from rkdiff.decode.view.task import TABLE_USE
+from rkdiff.decode.view.task import COMMON_USE, TABLE_CHANNELS, TABLE_USE
 from rkdiff.decode.view.trace import TraceView
 
 _RDMA = "DPU_RDMA_RDMA"
@@ -56,6 +56,9 @@ def _operands(view: TraceView) -> Iterator[tuple[str, Mask, Numbers]]:
     for stage, use in TABLE_USE.items():
         size = channels * view.table_channel_bytes(stage)
         yield f"{_RDMA}_{stage}_BASE_ADDR.{stage}_BASE_ADDR", runs & view.on(use), size
+        if view.has(COMMON_USE[stage]):
+            size = TABLE_CHANNELS * view.table_channel_bytes(stage, COMMON_USE)
+            yield f"{_RDMA}_{stage}_COMMON_ADDR.{stage}_COMMON_ADDR", runs & view.on(COMMON_USE[stage]), size
 
     # In a shared read, the main reader takes the even planes of one tensor and the operand reader the odd ones.
     shared = view.on(f"{_RDMA}_FEATURE_MODE_CFG.COMB_USE")

@@ -3,6 +3,7 @@
 # mypy: disable-error-code="no-any-return"
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic
@@ -12,6 +13,7 @@ from rkdiff.decode.view.fields import B, FieldReader, N
 _WIDTH, _HEIGHT = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
 _LINE_STRIDE, _SURF_STRIDE = "CNA_DMA_CON1.LINE_STRIDE", "CNA_DMA_CON2.SURF_STRIDE"
 _IN_TYPE, _MAC_TYPE = "CNA_CONV_CON1.IN_PRECISION", "CNA_CONV_CON1.PROC_PRECISION"
+_KEEP_ROWS, _WEIGHT_START = "CNA_CBUF_CON2.KEEP_ROWS", "CNA_CBUF_CON0.WEIGHT_START"
 _RDMA = "DPU_RDMA_RDMA"
 _READERS = {
     "main": ("SRC_BASE_ADDR.SRC_BASE_ADDR", "SRC_DMA_CFG.LINE_NOTCH_ADDR", "SURF_NOTCH.SURF_NOTCH_ADDR"),
@@ -20,6 +22,10 @@ _READERS = {
 TABLE_COLUMNS = {"addend": 4, "weight offset": 2, "factor": 2, "shift": 2}
 """The per-channel operands of the BS and BN stages and their sizes in bytes, in the order of the bits of DATA_USE."""
 TABLE_USE = {"BS": f"{_RDMA}_BRDMA_CFG.BRDMA_DATA_USE", "BN": f"{_RDMA}_NRDMA_CFG.NRDMA_DATA_USE"}
+COMMON_USE = {"BS": f"{_RDMA}_BRDMA_CFG.BRDMA_COMMON_USE", "BN": f"{_RDMA}_NRDMA_CFG.NRDMA_COMMON_USE"}
+"""On a chip without operand registers, the operands that all channels share are a second table."""
+TABLE_CHANNELS = 8
+"""A table interleaves its columns every this many channels."""
 
 
 @dataclass(slots=True)
@@ -54,6 +60,12 @@ class TaskView(FieldReader[N, B]):
     """Distances are in atoms unless a name says bytes."""
 
     # Modes
+
+    @cached_property
+    def link_amount(self) -> N:
+        """The next task's length as the link stores it: in the chip's units, less one."""
+        name = "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT"
+        return self[name] - self.field(name).minus_one
 
     @cached_property
     def convolves(self) -> B:
@@ -118,7 +130,7 @@ class TaskView(FieldReader[N, B]):
     @cached_property
     def pixel_channels(self) -> N:
         """The channels of a packed pixel."""
-        return self["CNA_CONV_CON1.ARGB_IN"] - self.schema.field("CNA_CONV_CON1.ARGB_IN").value_of("ONE_CHANNEL") + 1
+        return self["CNA_CONV_CON1.ARGB_IN"] - self.field("CNA_CONV_CON1.ARGB_IN").value_of("ONE_CHANNEL") + 1
 
     @cached_property
     def input_planes(self) -> N:
@@ -136,30 +148,53 @@ class TaskView(FieldReader[N, B]):
         return self.where(self.on("CNA_CONV_CON1.GROUP_LINE_OFF") | self.packed, 1, self.chip.fetch_rows)
 
     @cached_property
+    def pixel_bytes(self) -> N:
+        """The size of a packed pixel, or of an atom."""
+        return self.where(self.packed, self.pixel_channels * self.bits(_IN_TYPE) // 8, self.chip.atom_bytes)
+
+    @cached_property
+    def line_unit_bytes(self) -> N | int:
+        """What LINE_STRIDE counts."""
+        return self.pixel_bytes if self.chip.line_stride_in_pixels else self.chip.atom_bytes
+
+    @cached_property
     def input_row(self) -> N:
         """Atoms or packed pixels from one input row to the next."""
-        return self[_LINE_STRIDE] // self.line_rows
+        return self.input_row_bytes // self.most(self.pixel_bytes, 1)
+
+    @cached_property
+    def input_row_bytes(self) -> N:
+        return self[_LINE_STRIDE] // self.line_rows * self.line_unit_bytes
+
+    @cached_property
+    def fetched_rows(self) -> N:
+        """The rows of the window that come from memory. Any before them were left in the CBUF by the last task."""
+        if not self.has(_KEEP_ROWS):
+            return self[_HEIGHT]
+        fetched = self.least(self["CNA_FC_DATA_SIZE0.DMA_HEIGHT"], self[_HEIGHT])
+        return self.where(self.on(_KEEP_ROWS), fetched, self[_HEIGHT])
 
     @cached_property
     def surf_stride_base(self) -> N:
         """What SURF_STRIDE is added to, to give the distance between input planes."""
+        if not self.chip.relative_surf_stride:
+            return self[_LINE_STRIDE] * 0
         ungrouped = self.on("CNA_CONV_CON1.GROUP_LINE_OFF")
         return self.where(ungrouped, self["CNA_FC_DATA_SIZE0.DMA_WIDTH"], self[_LINE_STRIDE])
 
     @cached_property
     def input_plane(self) -> N:
         """Atoms from one input plane to the next."""
-        return (self.surf_stride_base + self[_SURF_STRIDE]) & self.schema.field(_SURF_STRIDE).limit
+        return (self.surf_stride_base + self[_SURF_STRIDE]) & self.field(_SURF_STRIDE).limit
 
     @cached_property
     def input_walk(self) -> Walk[N]:
         """Planes, rows and pixels. Packed pixels are one plane."""
         atom = self.chip.atom_bytes
-        pixel = self.where(self.packed, self.pixel_channels * self.bits(_IN_TYPE) // 8, atom)
         loops = (
             Loop(self.where(self.packed, 1, self.input_planes), self.input_plane * atom, _SURF_STRIDE),
-            Loop(self[_HEIGHT], self.input_row * pixel, _LINE_STRIDE),
-            Loop(self[_WIDTH], pixel, _WIDTH),
+            Loop(self.fetched_rows, self.input_row_bytes, _LINE_STRIDE),
+            Loop(self[_WIDTH], self.pixel_bytes, _WIDTH),
         )
         return Walk("CNA_FEATURE_DATA_ADDR.FEATURE_BASE_ADDR", loops)
 
@@ -169,6 +204,13 @@ class TaskView(FieldReader[N, B]):
         return (kernel - 1) * self[f"CNA_CONV_CON3.ATROUS_{axis}_DILATION"] + 1
 
     # The convolution buffer
+
+    @cached_property
+    def data_room_bytes(self) -> N:
+        """The share of the CBUF that the input has."""
+        if self.has(_WEIGHT_START):
+            return self[_WEIGHT_START] * self.chip.entry_bytes
+        return self["CNA_CBUF_CON0.DATA_BANK"] * self.chip.bank_bytes
 
     @cached_property
     def kernel_group(self) -> N:
@@ -228,7 +270,8 @@ class TaskView(FieldReader[N, B]):
     @cached_property
     def operand_bits(self) -> N:
         """The size of an element of the element-wise operand in memory."""
-        return 2 ** (self[f"{_RDMA}_ERDMA_CFG.ERDMA_DATA_SIZE"] + 2)
+        size = f"{_RDMA}_ERDMA_CFG.ERDMA_DATA_SIZE"
+        return 2 ** (self[size] - self.field(size).value_of("BITS_8") + 3)
 
     @cached_property
     def pixel_operand_walk(self) -> Walk[N]:
@@ -237,9 +280,9 @@ class TaskView(FieldReader[N, B]):
         loops = Loop(self[height], self[width] * 4, height), Loop(self[width], 4, width)
         return Walk(f"{_RDMA}_EW_BASE_ADDR.EW_BASE_ADDR", loops)
 
-    def table_channel_bytes(self, stage: str) -> N:
+    def table_channel_bytes(self, stage: str, uses: Mapping[str, str] = TABLE_USE) -> N:
         """The bytes that a channel takes in the table of the BS or BN stage."""
-        use = self[TABLE_USE[stage]]
+        use = self[uses[stage]]
         return sum(((use >> bit & 1) * size for bit, size in enumerate(TABLE_COLUMNS.values())), use * 0)
 
     # The DPU's output

@@ -12,9 +12,8 @@ from rkdiff.decode.rockchip import register_groups
 from rkdiff.decode.state import NO_BUFFER, State
 from rkdiff.decode.view.fields import Mask, Numbers
 from rkdiff.decode.view.task import TaskView
-from rkdiff.hardware.chip import DEFAULT_CHIP, chip_named
+from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.dtype import DType
-from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Trace
 
 
@@ -31,9 +30,9 @@ class TraceView(TaskView[Numbers, Mask]):
 
     def __getitem__(self, name: str) -> Numbers:
         if name not in self._quantities:
-            # The schemas of other chips leave out what is not established. Such a field reads as 0.
-            absent = name not in self.schema.fields and name in schema_of(DEFAULT_CHIP).fields
-            self._quantities[name] = np.zeros(len(self.tasks), np.int64) if absent else self._quantity(name)
+            self._quantities[name] = (
+                self._quantity(name) if self.has(name) else np.full(len(self.tasks), self.absent(name), np.int64)
+            )
         return self._quantities[name]
 
     def _quantity(self, name: str) -> Numbers:
@@ -54,7 +53,7 @@ class TraceView(TaskView[Numbers, Mask]):
         return np.where(condition, then, otherwise)
 
     def by_type(self, precision: str, measure: Callable[[DType], int]) -> Numbers:
-        codes = range(self.schema.field(precision).limit + 1)
+        codes = range(self.field(precision).limit + 1)
         return np.array([measure(self.type_of_code(precision, code)) for code in codes], np.int64)[self[precision]]
 
     def dtype(self, precision: str, task: int) -> DType:
