@@ -54,7 +54,7 @@ def test_a_link_left_set_as_the_vendors_runtime_leaves_it_breaks_nothing():
     assert [(difference.field, difference.rank) for difference in diff.differences] == [
         ("PC_BASE_ADDRESS.PC_SOURCE_ADDR", NO_EFFECT)
     ]
-    assert (diff.outcomes[1].numbers.pattern, diff.outcomes[1].findings[0].severity) == ("rounding only", "note")
+    assert (diff.outcomes[1].numbers.pattern, diff.outcomes[1].findings) == ("rounding only", [])
 
 
 def test_two_fields_that_break_only_together_are_both_named():
