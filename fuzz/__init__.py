@@ -1,3 +1,3 @@
-"""Fuzzing harnesses. Each module has `seeds()`, `mutate(content, random)` and `check(content, bench)`."""
+"""Fuzzing harnesses. Each module has `seeds()`, `mutate(content, random)` and `check(content, runner)`."""
 
 HARNESSES = ("rknn", "traces", "dumps", "logs", "messages", "schema", "shapes", "chips", "npu")

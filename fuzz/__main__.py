@@ -31,13 +31,13 @@ class Campaign:
     """Keeps the corpus in FOLDER/corpus, and one input with its traceback for each finding in FOLDER/findings."""
 
     def __init__(self, name: str, folder: Path, replaying: bool) -> None:
-        from fuzz.bench import Bench
+        from fuzz.commands import CommandRunner
 
         self.name, self.harness = name, import_module(f"fuzz.{name}")
-        self.bench = Bench(folder / ("replay" if replaying else "scratch"), every_command=replaying)
+        self.runner = CommandRunner(folder / ("replay" if replaying else "scratch"), every_command=replaying)
         self.corpus, self.findings = folder / "corpus", folder / "findings"
         self.executions, self.found = 0, set[str]()
-        for made in (self.corpus, self.findings, self.bench.folder):
+        for made in (self.corpus, self.findings, self.runner.folder):
             made.mkdir(parents=True, exist_ok=True)
 
     def execute(self, content: bytes) -> None:
@@ -47,7 +47,7 @@ class Campaign:
         try:
             signal.setitimer(signal.ITIMER_PROF, _INPUT_SECONDS)
             with suppress(RkdiffError):
-                self.harness.check(content, self.bench)
+                self.harness.check(content, self.runner)
         except (Exception, Hang) as error:
             signal.setitimer(signal.ITIMER_PROF, 0)
             self._record(content, error)
@@ -66,7 +66,7 @@ class Campaign:
     def fuzz(self, seconds: float) -> None:
         import atheris
 
-        from fuzz.bench import fuzzing
+        from fuzz.commands import fuzzing
 
         for seed in self.harness.seeds():
             (self.corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
@@ -84,13 +84,13 @@ class Campaign:
             return bytes(self.harness.mutate(content, random)[:longest])
 
         flags = f"-max_len={_LONGEST_INPUT}", "-len_control=0", "-mutate_depth=2", "-rss_limit_mb=0", "-timeout=86400"
-        places = f"-artifact_prefix={self.findings}/", str(self.corpus)
-        atheris.Setup([sys.argv[0], *flags, *places], execute, custom_mutator=mutate)
+        paths = f"-artifact_prefix={self.findings}/", str(self.corpus)
+        atheris.Setup([sys.argv[0], *flags, *paths], execute, custom_mutator=mutate)
         with fuzzing():
             atheris.Fuzz()
 
     def replay(self) -> None:
-        from fuzz.bench import fuzzing
+        from fuzz.commands import fuzzing
 
         start = time.process_time()
         with fuzzing():

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from random import Random
 
-from fuzz.bench import Bench
+from fuzz.commands import CommandRunner
 from fuzz.folders import files_of, mutate_within, packed_folder
 from fuzz.mutations import in_place
 from fuzz.samples import shared
@@ -48,7 +48,7 @@ def mutate(content: bytes, random: Random) -> bytes:
     return mutate_within(content, random, in_place)
 
 
-def check(content: bytes, bench: Bench) -> None:
+def check(content: bytes, runner: CommandRunner) -> None:
     if is_tflite(content):
         read_tflite(content)
         with suppress(RkdiffError):
@@ -57,4 +57,4 @@ def check(content: bytes, bench: Bench) -> None:
         read_pte(content)
     elif not (files_of(content) or content.startswith(b"COP")):
         return
-    bench.run(_COMMANDS, content, _OTHER)
+    runner.run(_COMMANDS, content, _OTHER)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from random import Random
 
-from fuzz.bench import STREAM_COMMANDS, Bench
+from fuzz.commands import STREAM_COMMANDS, CommandRunner
 from fuzz.folders import files_of, mutate_within, packed_folder
 from fuzz.mutations import in_place, in_text
 from fuzz.samples import generated, plain_trace, shared
@@ -31,7 +31,7 @@ def mutate(content: bytes, random: Random) -> bytes:
     return mutate_within(content, random, in_place if b"\0\0" in content else in_text)
 
 
-def check(content: bytes, bench: Bench) -> None:
+def check(content: bytes, runner: CommandRunner) -> None:
     if files_of(content) is None:
         read_content(content)
-    bench.run(_COMMANDS, content, plain_trace())
+    runner.run(_COMMANDS, content, plain_trace())

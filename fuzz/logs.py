@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fuzz.bench import Bench
+from fuzz.commands import CommandRunner
 from fuzz.mutations import in_text
 from fuzz.samples import plain_trace, shared
 from rkdiff.diagnose.logs import explain_log
@@ -29,9 +29,9 @@ def seeds() -> Iterator[bytes]:
     yield from (path.read_bytes() for path in shared("logs/*"))
 
 
-def check(content: bytes, bench: Bench) -> None:
+def check(content: bytes, runner: CommandRunner) -> None:
     report = explain_log(clean_text(content))
     if report.causes or report.unexplained:
-        bench.run(_EXPLAIN, content, plain_trace())
+        runner.run(_EXPLAIN, content, plain_trace())
     if log_placement(content):
-        bench.run(_INSPECT, content, TEFLON)
+        runner.run(_INSPECT, content, TEFLON)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fuzz.bench import Bench
+from fuzz.commands import CommandRunner
 from fuzz.mutations import in_text
 from rkdiff.diagnose.logs.catalogue import SHIPPED, parse_catalogue
 from tests.support.reports import OWN_MESSAGES
@@ -18,6 +18,6 @@ def seeds() -> Iterator[bytes]:
     yield from (f"[[message]]{entry}[phrases]{phrases}".encode() for entry in entries.split("[[message]]")[1::6])
 
 
-def check(content: bytes, bench: Bench) -> None:
+def check(content: bytes, runner: CommandRunner) -> None:
     parse_catalogue(content)
-    bench.run(("explain {other} --messages {input}",), content, _LOG)
+    runner.run(("explain {other} --messages {input}",), content, _LOG)

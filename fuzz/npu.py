@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from random import Random
 
-from fuzz.bench import Bench
+from fuzz.commands import CommandRunner
 from fuzz.mutations import number_near
 from fuzz.samples import compiled_ops, generated, plain_trace
 from rkdiff.capture.rknn import read_rknn
@@ -53,10 +53,10 @@ def _changed(task: Task, random: Random) -> Task:
     return replace(task, commands=words.tobytes())
 
 
-def check(content: bytes, bench: Bench) -> None:
+def check(content: bytes, runner: CommandRunner) -> None:
     trace = parse_trace(content)
     with suppress(RkdiffError):
         attempt_trace(trace)
     # Commands cost far more than the run itself.
     if len(content) % 8 == 0:
-        bench.run(("lint {input}", "run {input}", "diff {other} {input}"), content, plain_trace())
+        runner.run(("lint {input}", "run {input}", "diff {other} {input}"), content, plain_trace())

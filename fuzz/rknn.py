@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fuzz.bench import STREAM_COMMANDS, Bench
+from fuzz.commands import STREAM_COMMANDS, CommandRunner
 from fuzz.mutations import in_place
 from fuzz.samples import SHAPES, compiled_ops, plain_trace, shared
 from rkdiff.capture.rknn import read_rknn
@@ -22,6 +22,6 @@ def seeds() -> Iterator[bytes]:
     yield from compiled_ops("max pool", "sine between convs", "flatten", "slice with a step")
 
 
-def check(content: bytes, bench: Bench) -> None:
+def check(content: bytes, runner: CommandRunner) -> None:
     read_rknn(content)
-    bench.run((*STREAM_COMMANDS, "diff {input} {input} --cores 2", "lint {input} --cores 3"), content, plain_trace())
+    runner.run((*STREAM_COMMANDS, "diff {input} {input} --cores 2", "lint {input} --cores 3"), content, plain_trace())

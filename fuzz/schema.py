@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from random import Random
 
-from fuzz.bench import Bench
+from fuzz.commands import CommandRunner
 from fuzz.folders import packed_folder
 from fuzz.mutations import in_text
 from fuzz.samples import plain_trace, shared
@@ -58,7 +58,7 @@ def mutate(content: bytes, random: Random) -> bytes:
     return content[: old.start()] + new + content[old.end() :]
 
 
-def check(content: bytes, bench: Bench) -> None:
+def check(content: bytes, runner: CommandRunner) -> None:
     parse_schema(content)
     dumps = [path for word, pattern in _OTHER_CHIPS.items() if word in content for path in shared(pattern)]
-    bench.run(_COMMANDS, content, packed_folder(dumps[0]) if dumps else plain_trace())
+    runner.run(_COMMANDS, content, packed_folder(dumps[0]) if dumps else plain_trace())

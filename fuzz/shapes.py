@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from random import Random
 
-from fuzz.bench import Bench
+from fuzz.commands import CommandRunner
 from fuzz.mutations import in_text, in_tree
 from fuzz.samples import SHAPES, shared
 from rkdiff.errors import RkdiffError
@@ -44,7 +44,7 @@ def mutate(content: bytes, random: Random) -> bytes:
     return in_text(content, random)
 
 
-def check(content: bytes, bench: Bench) -> None:
+def check(content: bytes, runner: CommandRunner) -> None:
     with suppress(RkdiffError):
         looks_like_shape(typed := content.decode(errors="surrogateescape"))
         Shape.parse(typed)
@@ -52,14 +52,14 @@ def check(content: bytes, bench: Bench) -> None:
         baseline = parse_baseline(content)
         list(regressions([failed_row(Shape.parse(name), "") for name in baseline], baseline))
     elif b"{" in content:
-        read_scales(bench.save(content))
-        bench.run(_WITH_SCALES, content)
+        read_scales(runner.save(content))
+        runner.run(_WITH_SCALES, content)
     else:
-        _check_list(content, bench)
+        _check_list(content, runner)
 
 
-def _check_list(content: bytes, bench: Bench) -> None:
+def _check_list(content: bytes, runner: CommandRunner) -> None:
     shapes = list(parse_shapes(content))
     assert all(Shape.parse(str(shape)) == shape for shape in shapes)
     if len(shapes) == 1:
-        bench.run([command.format(shapes[0]) for command in _WITH_SHAPE], content)
+        runner.run([command.format(shapes[0]) for command in _WITH_SHAPE], content)

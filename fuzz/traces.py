@@ -8,7 +8,7 @@ from random import Random
 
 import msgspec
 
-from fuzz.bench import STREAM_COMMANDS, Bench
+from fuzz.commands import STREAM_COMMANDS, CommandRunner
 from fuzz.mutations import in_place, in_tree
 from fuzz.samples import compiled_ops, generated, plain_trace, shared
 from rkdiff.capture.rknn import read_rknn
@@ -48,6 +48,6 @@ def mutate(content: bytes, random: Random) -> bytes:
     return line + b"\n" + gzip.compress(in_place(plain, random) if random.random() < 0.1 else plain, 1, mtime=0)
 
 
-def check(content: bytes, bench: Bench) -> None:
+def check(content: bytes, runner: CommandRunner) -> None:
     parse_trace(content)
-    bench.run(STREAM_COMMANDS, content, plain_trace())
+    runner.run(STREAM_COMMANDS, content, plain_trace())

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from fuzz.bench import fuzzing
+from fuzz.commands import fuzzing
 from rkdiff.decode.edit import Edit, with_edits
 from rkdiff.emit.generate import generate
 from rkdiff.errors import RkdiffError
@@ -110,6 +110,7 @@ def test_windows_that_would_not_fit_in_memory_are_refused(monkeypatch):
         "CNA_DATA_SIZE3.DATAOUT_ATOMICS": 2000,
     }
     monkeypatch.setattr(limits, "TENSOR_BYTES", 4 * limits.MIB)
+    monkeypatch.setattr("rkdiff.execute.software.native.loops", lambda: None)  # Compiled loops copy no windows.
     with pytest.raises(RkdiffError, match="needs an array of 18,432,000 bytes"):
         run_trace(with_edits(trace, [Edit(0, schema.field(name), value) for name, value in changes.items()]))
 

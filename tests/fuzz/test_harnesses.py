@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from fuzz import HARNESSES
-from fuzz.bench import Bench, fuzzing
+from fuzz.commands import CommandRunner, fuzzing
 from rkdiff.errors import RkdiffError
 
 SEEDS = {"rknn": 1, "chips": 3}
@@ -19,19 +19,19 @@ SEEDS = {"rknn": 1, "chips": 3}
 def test_a_harness_accepts_its_seeds_and_survives_changes(name, tmp_path):
     if name == "chips":
         pytest.importorskip("onnx")
-    harness, random, bench = import_module(f"fuzz.{name}"), Random(0), Bench(tmp_path)
+    harness, random, runner = import_module(f"fuzz.{name}"), Random(0), CommandRunner(tmp_path)
     seeds = list(islice(harness.seeds(), SEEDS.get(name, 4)))
     changed = [harness.mutate(random.choice(seeds), random) for _ in range(20)]
     with fuzzing():
         for seed in seeds:
-            harness.check(seed, bench)
+            harness.check(seed, runner)
         for content in changed:
             with suppress(RkdiffError):
-                harness.check(content, bench)
+                harness.check(content, runner)
     assert len(set(changed) - set(seeds)) > 10
 
 
-def test_what_a_command_raises_comes_out_of_the_bench(tmp_path, monkeypatch):
+def test_what_a_command_raises_comes_out_of_the_runner(tmp_path, monkeypatch):
     monkeypatch.setattr("rkdiff.cli.lint.open_source", lambda *_: [][0])
     with pytest.raises(IndexError):
-        Bench(tmp_path).run(["lint {input}"], b"text")
+        CommandRunner(tmp_path).run(["lint {input}"], b"text")

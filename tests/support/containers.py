@@ -69,7 +69,7 @@ def rknn_model(input=(), op=(), graph=(), words=None, tasks=1):
     relocations = [{0: name, 1: np.array([[0, at // WORD_BYTES]], np.uint32)} for at, name in task.relocations]
     ops = [{1: "Conv", 2: "Conv:y", 3: 2, 4: [0, 1, 2], 5: [3], 10: [tasks], **dict(op)}]
     graphs = [{0: tensors, 1: ops, 7: relocations, **dict(graph)}]
-    body = flatbuffer({2: graphs, 7: "2.3.2", 8: "rk3588", 20: [{0: blob} for blob in blobs]})
+    body = flatbuffer({2: graphs, 7: "2.3.2", 8: "rk3588", 20: [{0: blob} for blob in blobs]}, b"RKNN")
     return struct.pack("<4s4xQQ40x", b"RKNN", 6, len(body)) + body
 
 

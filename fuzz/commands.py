@@ -32,7 +32,7 @@ _SMALL_LIMITS = {
 """Large work that the real limits allow would pass for a hang. With these, only what no limit guards can be large."""
 
 
-class Bench:
+class CommandRunner:
     def __init__(self, folder: Path, every_command: bool = False) -> None:
         self.folder = folder
         self._every_command = every_command
