@@ -72,6 +72,7 @@ def test_a_remedy_says_whether_a_thread_confirmed_it(rkdiff):
         ("RKNPU: failed to frobnicate", "RKNPU: failed to frobnicate"),
         ("app: a.c:3: f: Assertion `x' failed.", "app: a.c:3: f: Assertion `x' failed."),
         ("[ERROR] The model went away", "[ERROR] The model went away"),
+        ("Failed to load model: the disk is on fire", "Failed to load model: the disk is on fire"),
         (
             'Traceback (most recent call last):\n File "a.py", line 1, in f\n  fail(error)\n  ^^^\nKeyError: 3',
             "KeyError: 3",

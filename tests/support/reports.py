@@ -79,6 +79,41 @@ Warning: TRANSPOSE 'b' is not supported on the NPU. Placing on CPU instead
     "vx-map-axis": (1, ["crashed in TIM-VX's layout inference"], """INFO: Vx delegate: error_during_invoke set to 0.
 E [ops/op_layout_inference.cc:MapAxis:177]Map axis failed.
 app: ops/op_layout_inference.cc:178: uint32_t MapAxis(uint32_t): Assertion `false' failed."""),
+    "retyped-submit": (
+        1, ["Task 14 stalled"],
+        "E RKNN: failed to submit! Op id:3 , op name: conv:a, flags: 0x5, task start:0,task number:21,run task number:21 , run task counter: 14 int status: 0",
+    ),
+    "submit-cut-short": (1, ["did not finish"], "E RKNN: [08:00:00.000] failed to submit!"),
+    "traceback-in-an-exception": (1, [".npy arrays"], f"""ValueError: Traceback (most recent call last):
+{_FRAME}
+File "rknn/api/rknn_log.py", line 9, in rknn.api.rknn_log.RKNNLog.e
+ValueError: The height_width of r_shape [] is invalid!"""),
+    "source-that-looks-like-an-exception": (1, ["did not find net.onnx"], """Traceback (most recent call last):
+  File "a.py", line 1, in <module>
+    try: load()
+ValueError: Model file net.onnx not exists!"""),
+    "backticks": (1, ["first generation"], "`E config: Invalid target_platform 'rv1126'!`\n`E rknn-toolkit2 version: 2.3.2`\n`E []`"),
+    "setting-that-is-gone": (
+        1, ["does not take reorder_channel"],
+        "E config: Valid input is ['mean_values', 'std_values'].\n\n 'reorder_channel' is not support!",
+    ),
+    "system-out-of-files": (1, ["out of open files"], _NO_FILES.replace("24", "23").replace("files", "files in system")),
+    "micro-hybrid": (1, ["representative_dataset"], """conv.cc Hybrid models are not supported on TFLite Micro.
+Node CONV_2D (number 1) failed to invoke with status 1
+interpreter->Invoke() failed"""),
+    "flex": (1, ["Flex ops"], """ERROR : Regular TensorFlow ops are not supported by this interpreter.
+ERROR : Node number 0 (FlexPad) failed to prepare."""),
+    "pte-identifier": (1, ["not a whole .pte"], """E executorch:program.cpp:1] Program identifier 'ABCD' != expected 'ET12'
+I executorch:main.cpp:2] Program loading failed @ 0x20000000: 0x23
+F executorch:result.h:3] In function CheckOk(), assert failed: hasValue_"""),
+    "executorch-status": (1, ["0x20", "backend that is not linked"], "Loading of method forward failed with status 0x20"),
+    "vela-traceback": (1, ["Vela failed", "AssertionError"], """Traceback (most recent call last):
+  File "/venv/ethosu/vela/scheduler.py", line 1, in build
+    assert rows > 0
+AssertionError"""),
+    "linker": (1, ["another processor"], """ld: a.a: member a.a(b.o) in archive is not an object
+collect2: error: ld returned 1 exit status
+make[1]: *** [Makefile:1: runner] Error 2"""),
 }  # fmt: skip
 
 OWN_MESSAGES = """ignore = ['heartbeat']

@@ -1,4 +1,4 @@
-"""Messages of LiteRT and its NPU delegates: Neutron, VX, Teflon and Ethos-U, where the answer needs code."""
+"""Messages of ExecuTorch, and of LiteRT and its NPU delegates, where the answer needs code."""
 
 from __future__ import annotations
 
@@ -65,7 +65,33 @@ def _vivante_mismatch(groups: dict[str, str], _: LogContext) -> LogCause:
     return LogCause("vivante-mismatch", "error", message.format(**groups), (VIVANTE_RELEASE,), facts=groups)
 
 
+def _executorch_status(groups: dict[str, str], _: LogContext) -> LogCause:
+    meaning = _EXECUTORCH_ERRORS.get(int(groups["code"], 16), "a code that rkdiff does not know")
+    message = f"ExecuTorch reports error 0x{groups['code']}: {meaning}."
+    advice = "The reason is printed before this line, in a runner that is built with EXECUTORCH_ENABLE_LOGGING."
+    return LogCause(
+        "call-failed", "error", message, (advice,), facts=groups, sources=("pytorch/executorch runtime/core/error.h",)
+    )
+
+
+_EXECUTORCH_ERRORS = {
+    0x01: "an internal error", 0x02: "a call in the wrong state", 0x10: "something is not supported",
+    0x11: "something is not implemented", 0x12: "an invalid argument, such as a tensor of the wrong shape",
+    0x13: "a value of the wrong type", 0x14: "the runner lacks a kernel", 0x15: "too many kernels are registered",
+    0x16: "a kernel is registered twice", 0x20: "something was not found, usually a backend that is not linked",
+    0x21: "a memory pool is too small", 0x22: "a file could not be read", 0x23: "the .pte is not valid",
+    0x24: "the external data are not valid", 0x25: "a resource has run out",
+    0x30: "the delegate's part was compiled for another version", 0x31: "the delegate is out of memory",
+    0x32: "the delegate's handle is not valid",
+}  # fmt: skip
+
 RULES = (
+    MessageRule(
+        r"(?:of method \S{1,80} failed with status|Program loading failed @ \S{1,24}:|Init failed for backend \w{1,64}:"
+        r"|(?:KernelCall|CALL_DELEGATE execute) failed at instruction .{1,200}:) 0x(?P<code>[0-9a-f]{1,2})\b",
+        _executorch_status,
+        follows=True,
+    ),
     MessageRule(
         rf"\b(?P<delegate>\w{{1,40}}) delegate: (?P<delegated>{NUMBER}) nodes delegated out of (?P<nodes>{NUMBER}) "
         rf"nodes with (?P<partitions>{NUMBER}) partitions",

@@ -24,7 +24,8 @@ _WORDED_AS_ERROR = re.compile(
 )
 _TRACEBACK = "Traceback (most recent call last)"
 _FRAME = re.compile(r'\bFile "[^"]*", line \d+')
-_EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(?::(?: |$)|(?<=Error)$|(?<=Exception)$|(?<=Interrupt)$)")
+_EXCEPTION = re.compile(r"(?:[A-Z]|\w+\.)[\w.]*(?::(?: |$)|(?<=Error)$|(?<=Exception)$|(?<=Interrupt)$)")
+"""A capital or a module's name tells it from a line of source such as `else: raise`."""
 _LINES_A_FRAME = 6
 """The most lines of source that Python shows under a frame."""
 
@@ -55,7 +56,8 @@ def _looks_like_error(line: str) -> bool:
 
 def _exception_after(lines: Sequence[str], start: int) -> tuple[int, str]:
     """The index and text of the line that ends a traceback. Each line may carry the first one's prefix."""
-    prefix, last_frame = lines[start].partition(_TRACEBACK)[0], start
+    # Rockchip's toolkit raises an exception whose message is a whole traceback. Its name is no prefix.
+    prefix, last_frame = re.sub(r"\w*(?:Error|Exception): $", "", lines[start].partition(_TRACEBACK)[0]), start
     for index in range(start + 1, len(lines)):
         text = lines[index].removeprefix(prefix)
         if _FRAME.search(text):

@@ -25,7 +25,7 @@ def explain_log(text: str, model: Trace | None = None, own: Sequence[Catalogue] 
 
     With the model that ran, a failed submit is traced to its task. The user's `own` answers come before rkdiff's.
     """
-    lines = [" ".join(line[:_LONGEST_LINE].split()) for line in text.split("\n")]
+    lines = [" ".join(line[:_LONGEST_LINE].strip().strip("`").split()) for line in text.split("\n")]
     text = "\n".join(lines)
     versions = {name: found[1] for name, pattern in _VERSIONS.items() if (found := re.search(pattern, text))}
     context, shipped = LogContext(versions, model), shipped_catalogue()

@@ -44,6 +44,12 @@ def _failed_submit(groups: dict[str, str], context: LogContext) -> LogCause:
     return _with_model(cause, first + finished, context.model, context)
 
 
+def _failed_submit_without_details(_groups: dict[str, str], _context: LogContext) -> LogCause:
+    advice = "The rest of the line says how far it got. Give all of it, and the driver's messages in dmesg."
+    message = "A job did not finish on the NPU."
+    return LogCause("failed-submit", "error", message, (advice,), sources=("airockchip/rknn-toolkit2#95",))
+
+
 def _with_model(cause: LogCause, stalled: int, model: Trace, context: LogContext) -> LogCause:
     op, name = cause.facts["op"], cause.facts["op_name"]
     advice = []
@@ -96,9 +102,11 @@ def _lint(schedule: Trace) -> list[Finding]:
 
 RULES = (
     MessageRule(
-        rf"failed to submit!?, op id: (?P<op>{NUMBER}), op name: (?P<name>.{{0,500}}?), (?:flags: {HEX}, )?"
-        rf"task start: (?P<first>{NUMBER}), task number: (?P<count>{NUMBER}), "
-        rf"run task counter: (?P<finished>{NUMBER})",
+        # People retype this message from a screen, so its commas, spaces and case are not relied on.
+        rf"(?i)failed to submit\W{{1,3}}op id: ?(?P<op>{NUMBER})\W{{1,3}}op name: ?(?P<name>.{{0,500}}?), ?"
+        rf"(?:flags: ?{HEX}\W{{1,3}})?task start: ?(?P<first>{NUMBER})\W{{1,3}}task number: ?(?P<count>{NUMBER})"
+        rf".{{1,40}}?run task counter: ?(?P<finished>{NUMBER})",
         _failed_submit,
     ),
+    MessageRule(r"E RKNN.{0,24}failed to submit", _failed_submit_without_details),
 )
