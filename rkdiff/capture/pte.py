@@ -40,7 +40,7 @@ class Delegate:
 
 
 @dataclass(frozen=True)
-class Call:
+class PteCall:
     type: str
     """The kernel, such as `aten::add.out`, or the delegate's backend."""
     delegate: int | None
@@ -55,7 +55,7 @@ class Method:
     tensors: dict[int, PteTensor]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
-    calls: tuple[Call, ...]
+    calls: tuple[PteCall, ...]
     delegates: tuple[Delegate, ...]
     planned_bytes: int
     """The memory planned for tensors that are not constant."""
@@ -110,9 +110,9 @@ def _method(plan: Table, stores: list[list[memoryview]]) -> Method:
             continue
         index, used = call.integer(0), tensors_among(call.integers(1))
         if kind == _KERNEL_CALL:
-            calls.append(Call(item(kernels, index, "kernel"), None, used))
+            calls.append(PteCall(item(kernels, index, "kernel"), None, used))
         else:
-            calls.append(Call(item(delegates, index, "delegate").backend, index, used))
+            calls.append(PteCall(item(delegates, index, "delegate").backend, index, used))
     inputs, outputs = tensors_among(plan.integers(3)), tensors_among(plan.integers(4))
     return Method(plan.text(0), tensors, inputs, outputs, tuple(calls), delegates, sum(plan.integers(8, "i8")[1:]))
 

@@ -36,7 +36,7 @@ _FILE_LIKE = re.compile(r"\S*/\S*|\S+\.(?:log|txt|out|err)")
 def command(
     subject: Annotated[str, typer.Argument(metavar="FIELD|WORD|LOG_FILE", help="What to explain; - reads a log.")],
     shape: Annotated[
-        str | None, typer.Option("--shape", metavar="SHAPE", help="Also say why the field has its value in a shape.")
+        str | None, typer.Option("--shape", metavar="SHAPE", help="Also say why the field has its value in an op.")
     ] = None,
     model: Annotated[
         str | None, typer.Option("--model", metavar="SOURCE", help="The model that a log is about.")
@@ -140,7 +140,8 @@ def _reasons(
 
     fields = fields_named(schema_of(chip).registers, typed)
     given = read_scales(scales) if scales else None
-    return [reason._asdict() for field in fields for reason in reasons(shape, field.full_name, cores or 1, seed, given)]
+    found = (reasons(shape, field.full_name, cores or 1, seed, given, chip_named(chip)) for field in fields)
+    return [reason._asdict() for of_field in found for reason in of_field]
 
 
 def _print_reasons(shape: Name, reasons: list[dict[str, Any]]) -> None:

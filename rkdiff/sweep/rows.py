@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from rkdiff.compare.side import Side
-from rkdiff.compare.streams import compare_streams
+from rkdiff.compare.streams import Comparison, compare_streams
 from rkdiff.decode.lookup import RegisterBits
 from rkdiff.errors import RkdiffError
 from rkdiff.sources import Program, SourceOptions, open_program, open_source
@@ -96,15 +96,19 @@ def _compared(a: Trace, b: Trace, plan: SweepPlan) -> Row:
     else:
         comparison = compare_streams(a, b)
         row = {"status": IDENTICAL if comparison.identical else DIFFERENT}
-    others = [f"({remark.kind})" for remark in comparison.remarks if remark.kind != "address"]
-    others += [f"({buffer.role})" for buffer in comparison.buffers if buffer.differs]
+    buffers = [f"({buffer.role})" for buffer in comparison.buffers if buffer.differs]
     return row | {
         "match_percent": comparison.match_percent,
         "tasks_a": len(a.tasks),
         "tasks_b": len(b.tasks),
-        "fields": list(dict.fromkeys([*(difference.field for difference in comparison.differences), *others])),
+        "fields": list(dict.fromkeys([*_stream_differences(comparison), *buffers])),
         "exported": [*_exported(comparison.a, "a", plan.fields), *_exported(comparison.b, "b", plan.fields)],
     }
+
+
+def _stream_differences(comparison: Comparison) -> list[str]:
+    remarks = [f"({remark.kind})" for remark in comparison.remarks if remark.kind != "address"]
+    return [*(difference.field for difference in comparison.differences), *remarks]
 
 
 def _results(diff: Diff) -> Row:
@@ -112,7 +116,7 @@ def _results(diff: Diff) -> Row:
     status = IDENTICAL if diff.identical else DIFFERENT
     if diff.traces[1].failure:
         status = ERROR
-    elif second.caveat and diff.identical:
+    elif second.caveat and not diff.trouble and not _stream_differences(diff.comparison):
         status = UNCHECKED
     return {
         "status": status,

@@ -47,7 +47,7 @@ def test_an_average_pool_has_its_reason_and_the_convolution_the_compilers_cycles
 
 def test_shape_fixes_open_sizes_and_option_reaches_the_toolkit(inspect):
     _, report, _ = inspect((1, 3, "h", "w"), "Relu", "--shape", "x=1,3,8,24", "--option", "mean_values=[[1,2,3]]")
-    assert report["tensors"][0]["shape"] == [1, 3, 8, 24]
+    assert [tensor["shape"] for tensor in report["tensors"] if tensor["role"] == "input"] == [[1, 3, 8, 24]]
     assert "subtracts the mean 1, 2, 3" in " ".join(report["notes"])
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rkdiff.capture.pte import Call, Method, PteProgram, PteTensor
+from rkdiff.capture.pte import Method, PteCall, PteProgram, PteTensor
 from rkdiff.diagnose.placement.model import CPU, NPU, PlacedOp, PlacedTensor, Placement, crossings_of
 from rkdiff.diagnose.placement.sizes import tensor_bytes
 
@@ -65,7 +65,7 @@ def _tensor(tensor: PteTensor, role: str | None) -> PlacedTensor:
     )
 
 
-def _op(number: int, call: Call, method: Method, tensors: dict[int, PlacedTensor], defined: set[int]) -> PlacedOp:
+def _op(number: int, call: PteCall, method: Method, tensors: dict[int, PlacedTensor], defined: set[int]) -> PlacedOp:
     """A call's outputs are the tensors that nothing before it has given a value."""
     used = [tensors[index] for index in call.tensors]
     program = 0 if call.delegate is None else len(method.delegates[call.delegate].data)

@@ -21,7 +21,8 @@ from rkdiff.diagnose.placement.from_trace import trace_placement
 from rkdiff.diagnose.placement.model import Placement
 from rkdiff.diagnose.placement.vela import DEFAULT_ACCELERATOR, vela_placement
 from rkdiff.errors import RkdiffError
-from rkdiff.sources import DEFAULTS, SourceOptions, check_source, open_source
+from rkdiff.hardware.chip import DEFAULT_CHIP, chip_named
+from rkdiff.sources import DEFAULTS, SourceOptions, check_source, model_behind, open_source
 from rkdiff.trace import storage
 from rkdiff.util import limits
 from rkdiff.util.downloads import reject_failed_download
@@ -34,7 +35,7 @@ _VELA = re.compile(r"vela(?:@([^:]+))?:(.+)", re.DOTALL)
 def open_placement(text: str, options: SourceOptions = DEFAULTS, vela: str | None = None) -> Placement:
     """Any source, a .tflite, a .pte, a placement log or `vela@ACCELERATOR:MODEL`. `vela` is for plain .tflite files."""
     with naming(text):
-        placement = _read(text, options, vela) or trace_placement(open_source(text, options))
+        placement = _read(text, options, vela) or _source_placement(text, options)
     return replace(placement, source=os.fsencode(text).decode(errors="replace"))
 
 
@@ -51,6 +52,14 @@ def log_placement(content: bytes) -> Placement | None:
     if accuracy := read_accuracy(without_borders(text)):
         return replace(placement or Placement(TOOLCHAIN, (), None), accuracy=accuracy)
     return placement
+
+
+def _source_placement(text: str, options: SourceOptions) -> Placement:
+    chip = chip_named(options.chip or DEFAULT_CHIP.name)
+    if chip.floats or options.model.quantised or not model_behind(text):
+        return trace_placement(open_source(text, options))
+    placement = trace_placement(open_source(text, replace(options, model=replace(options.model, int8=True))))
+    return replace(placement, notes=(*placement.notes, f"The {chip} runs no fp16 models, so this is an int8 build."))
 
 
 def _read(text: str, options: SourceOptions, vela: str | None) -> Placement | None:
