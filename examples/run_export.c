@@ -154,8 +154,12 @@ static void run_on_cpu(const struct npu_step *step)
 static void run_on_npu(const struct npu_step *step)
 {
     struct submit submit = {.flags = step->flags, .timeout = 6000, .tasks = descriptors.created.object, .fence = -1};
-    /* The driver reads the ranges of three cores from the third place on. */
-    int skipped = step->number[0] && step->number[1] && step->number[2] ? 2 : 0;
+    /* On a chip with one core the driver reads first and count. It reads the ranges of three from ranges[2] on. */
+    submit.first = step->first[0];
+    int used = 0;
+    for (size_t core = 0; core < COUNT(step->number); core++)
+        used += step->number[core] > 0;
+    int skipped = used == 3 ? 2 : 0;
     for (size_t core = 0; core < COUNT(step->number); core++) {
         submit.core_mask |= (step->number[core] > 0) << core;
         submit.count += step->number[core];

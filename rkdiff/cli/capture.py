@@ -91,15 +91,17 @@ def command(
         given = {"--live": live, "--runtime": runtime, "--input": model_options.inputs, "--int8": model_options.int8,
                  "--calibration": model_options.calibration, "--shape": model_options.shapes,
                  "--outputs": model_options.outputs, "--config or --option": model_options.config,
-                 "--compiler-log": model_options.log_file, "--vendor": vendor, "--cores": cores, "--seed": seed,
-                 "--chip": chip}  # fmt: skip
+                 "--compiler-log": model_options.log_file, "--vendor": vendor, "--cores": cores,
+                 "--seed": seed}  # fmt: skip
         if misplaced := [name for name, value in given.items() if value]:
             raise RkdiffError(f"{misplaced[0]} is for a model; a program's own options go after --")
+        if chip and not virtual:
+            raise RkdiffError("--chip is for a model or the virtual NPU; add --virtual DRIVER")
         from rkdiff.program.capture import capture_program
 
         trace = capture_program(
-            program, virtual=driver, timeout=timeout, hooks=hooks or (), stdout="stderr" if as_json else "pass",
-            keep_going=keep_going, strict_sync=strict_sync, tell=tell, checkpoint=destination.checkpoint,
+            program, virtual=driver, chip=chip, timeout=timeout, hooks=hooks or (), keep_going=keep_going, tell=tell,
+            stdout="stderr" if as_json else "pass", strict_sync=strict_sync, checkpoint=destination.checkpoint,
         )  # fmt: skip
     _finish(trace, destination, as_json)
 

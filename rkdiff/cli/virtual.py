@@ -13,6 +13,7 @@ import typer
 from rkdiff.cli import options
 from rkdiff.cli.capture import DriverName, StrictSync
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.chip import DEFAULT_CHIP
 from rkdiff.util.files import atomic_writer
 
 
@@ -32,12 +33,13 @@ def command(
     drivers: Annotated[
         list[DriverName] | None, typer.Option("--driver", help="The driver to offer. Default: rknpu and rocket.")
     ] = None,
+    chip: Annotated[str, typer.Option("--chip", metavar="CHIP", help="The chip to behave as.")] = DEFAULT_CHIP.name,
     strict_sync: StrictSync = False,
     rknpu_version: Annotated[str, typer.Option(metavar="X.Y.Z", help="The version of rknpu to behave as.")] = "0.9.8",
     rocket_clock: Annotated[
         float | None, typer.Option(min=1, metavar="MHZ", help="The clock for rocket's time limit. Default: 200.")
     ] = None,
-    cores: Annotated[int | None, typer.Option(min=1, help="The NPU's cores: 2 for an RK3583. Default: 3.")] = None,
+    cores: Annotated[int | None, typer.Option(min=1, help="The NPU's cores: 2 for an RK3583. Default: all.")] = None,
     guest: Annotated[
         GuestMachine | None, typer.Option(help="Also serve the programs that COMMAND starts under this qemu.")
     ] = None,
@@ -69,6 +71,7 @@ def command(
         [driver.value for driver in drivers or ()] or DEFAULT_DRIVERS,
         rknpu_version=int("".join(part.zfill(2) for part in version.groups())),
         keep_going=keep_going,
+        chip=chip.lower(),
         cores=cores,
         strict_sync=strict_sync,
         rocket_clock_hz=rocket_clock and rocket_clock * 1e6,

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from rkdiff.errors import RkdiffError
+
+if TYPE_CHECKING:
+    from rkdiff.hardware.chip import Chip
 
 SOFTWARE = "software NPU"
 BOARD = "board"
@@ -76,6 +79,9 @@ class Device(Protocol):
     @property
     def description(self) -> str:
         """For people, such as `rknpu 0.9.8 on /dev/dri/card1`."""
+
+    @property
+    def chip(self) -> Chip: ...
 
     def allocate(self, size: int, name: str = "", written_by_device: bool = False) -> Memory:
         """Zeroed memory on a page boundary in the low 4 GiB."""

@@ -32,6 +32,11 @@ class DeviceImage:
 
     def __init__(self, trace: Trace, device: Device) -> None:
         self._device, self._chip = device, chip_named(trace.origin.chip)
+        if (self._chip.same_as or self._chip.name) != (device.chip.same_as or device.chip.name):
+            raise RkdiffError(
+                f"the stream is for the {self._chip}, and the {device.name} is an {device.chip}: "
+                f"build it with --chip {device.chip}"
+            )
         self._allocations: list[Memory] = []
         self._jobs = [chains.submittable(job, self._chip) for job in trace.jobs]
         self._first_numbers = list(accumulate((len(job.tasks) for job in self._jobs), initial=0))

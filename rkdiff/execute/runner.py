@@ -13,6 +13,7 @@ from rkdiff.errors import RkdiffError
 from rkdiff.execute import values
 from rkdiff.execute.device import Device, ExecutionError
 from rkdiff.execute.session import Session
+from rkdiff.hardware.chip import Chip
 from rkdiff.layout import features
 from rkdiff.trace import Tensor, Trace
 
@@ -73,7 +74,7 @@ def prepare(session: Session, inputs: Inputs) -> None:
     # An output may share its memory with an input.
     recorded = [(tensor, _content(session, tensor)) for tensor in tensors if tensor.name not in inputs]
     for tensor in session.trace.tensors_of("output"):
-        size = features.size_of(tensor)
+        size = features.size_of(tensor, session.chip)
         session.write_bytes(tensor.buffer, tensor.offset, (SENTINEL * -(-size // len(SENTINEL)))[:size])
     for tensor, content in recorded:
         session.write_bytes(tensor.buffer, tensor.offset, content)
@@ -85,18 +86,18 @@ def read_outputs(session: Session) -> dict[str, Output]:
     outputs = {}
     for tensor in session.trace.tensors_of("output"):
         content = _content(session, tensor)
-        raw = features.unpack(content, tensor)
+        raw = features.unpack(content, tensor, session.chip)
         outputs[tensor.name] = Output(
-            tensor, values.decode(raw, tensor), raw, _unwritten(content, tensor), session.remark
+            tensor, values.decode(raw, tensor), raw, _unwritten(content, tensor, session.chip), session.remark
         )
     return outputs
 
 
 def _content(session: Session, tensor: Tensor) -> bytes:
-    return session.read_bytes(tensor.buffer, tensor.offset, features.size_of(tensor))
+    return session.read_bytes(tensor.buffer, tensor.offset, features.size_of(tensor, session.chip))
 
 
-def _unwritten(content: bytes, tensor: Tensor) -> NDArray[np.bool_]:
+def _unwritten(content: bytes, tensor: Tensor, chip: Chip) -> NDArray[np.bool_]:
     first, second = np.frombuffer(SENTINEL, "<u8")
     halves = np.frombuffer(content, "<u8", len(content) // len(SENTINEL) * 2)
     atoms = (halves[0::2] == first) & (halves[1::2] == second)
@@ -104,4 +105,4 @@ def _unwritten(content: bytes, tensor: Tensor) -> NDArray[np.bool_]:
         return np.zeros(tensor.shape, bool)
     marks = np.repeat(np.append(atoms, atoms[-1]), len(SENTINEL))
     unsigned = replace(tensor, dtype=f"u{features.dtype_of(tensor).itemsize}")
-    return features.unpack(marks.tobytes(), unsigned).astype(bool)
+    return features.unpack(marks.tobytes(), unsigned, chip).astype(bool)

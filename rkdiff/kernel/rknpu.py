@@ -13,15 +13,17 @@ NAME = "rknpu"
 MISC_NODE = "/dev/rknpu"
 MISC_KIND = "r"
 CORES = 3
+"""The most that the driver serves."""
+TWO_CORE_DIE = "rk3583"
+"""An RK3588 without its last core."""
 CORE_MASKS = (0b001, 0b010, 0b100, 0b011, 0b111)
 """The sets of cores that the driver can start together. With mask 0 it picks one core itself."""
 TASKS_A_START = 4095
-"""The driver starts the hardware again, from a descriptor, after this many tasks."""
+"""The driver starts the hardware again, from a descriptor, after this many tasks; on some chips, after more."""
 RESTARTS_SINCE = (0, 9, 6)
 """Known to start the hardware again after TASKS_A_START tasks; 0.9.0 does not."""
 CLOSING_WORDS = 4
 """What the driver adds to a descriptor's `regcfg_amount`."""
-RK3588_HARDWARE_VERSION = 0x46495245
 
 MEM_NON_CONTIGUOUS = 1 << 0
 MEM_CACHEABLE = 1 << 1
@@ -48,7 +50,7 @@ class Call(IntEnum):
 
 
 class Act(IntEnum):
-    """The values of `Action.flags` that an RK3588 accepts."""
+    """The values of `Action.flags` that the driver accepts on every chip."""
 
     GET_HW_VERSION = 0
     GET_DRV_VERSION = 1

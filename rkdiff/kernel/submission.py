@@ -48,19 +48,23 @@ class Submission(NamedTuple):
     out_handles: tuple[int, ...] = ()
 
 
-def rknpu_submission(argument: rknpu.RknpuSubmit, descriptors: bytes | memoryview) -> Submission:
-    """`descriptors` is the content of the buffer whose `obj_addr` is the argument's `task_obj_addr`."""
-    slots = rknpu.range_slots(argument.core_mask)
+def rknpu_submission(
+    argument: rknpu.RknpuSubmit, descriptors: bytes | memoryview, chip_cores: int = rknpu.CORES
+) -> Submission:
+    """`descriptors` is the content of the buffer whose `obj_addr` is the argument's `task_obj_addr`.
+
+    On a chip with one core the driver reads the argument's own `task_start` and `task_number`, not `subcore_task`.
+    """
+    slots = rknpu.range_slots(argument.core_mask) if chip_cores > 1 else {0: 0}
     tasks = []
     for core, slot in slots.items():
-        first, count = argument.subcore_task[slot].task_start, argument.subcore_task[slot].task_number
+        name, span = (f"subcore_task[{slot}]", argument.subcore_task[slot]) if chip_cores > 1 else ("the job", argument)
+        first, count = span.task_start, span.task_number
         room = len(descriptors) // sizeof(rknpu.RknpuTask)
         if count == 0:
-            raise InvalidSubmitError(f"core {core} takes its tasks from subcore_task[{slot}], which is empty")
+            raise InvalidSubmitError(f"core {core} takes its tasks from {name}, which is empty")
         if first + count > room:
-            raise InvalidSubmitError(
-                f"subcore_task[{slot}] ends at descriptor {first + count - 1}, but the buffer holds {room}"
-            )
+            raise InvalidSubmitError(f"{name} ends at descriptor {first + count - 1}, but the buffer holds {room}")
         limits.check(count, limits.TASKS, "the number of tasks")
         for task in (rknpu.RknpuTask * count).from_buffer_copy(descriptors, first * sizeof(rknpu.RknpuTask)):
             # The register that the driver copies the address to has 32 bits.

@@ -18,7 +18,8 @@ from rkdiff.capture.live.invocation import find_invocation
 from rkdiff.capture.live.session import CaptureSession, record
 from rkdiff.execute.device import BOARD, SOFTWARE
 from rkdiff.execute.drivers import find_npu
-from rkdiff.hardware.chip import CHIPS, DEFAULT_CHIP
+from rkdiff.hardware.chip import DEFAULT_CHIP, Chip, chip_named, chip_of_die
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Origin, Trace
 from rkdiff.util.c_compiler import build_c
 from rkdiff.util.phrases import numbered
@@ -41,6 +42,7 @@ def capture_program(
     command: Sequence[str],
     *,
     virtual: str | None = AUTO,
+    chip: str | None = None,
     timeout: float | None = None,
     hooks: Sequence[str] = (),
     stdout: Stdout = "pass",
@@ -55,6 +57,7 @@ def capture_program(
 
     `virtual` is a driver for the virtual NPU to offer, None for the machine's own NPU, or `auto` for the machine's if
     there is one and else a virtual one with both drivers. A program that fails gives its trace so far, with `failure`.
+    `chip` is what the virtual NPU is; a board is what it is.
     `variables` are added to its environment.
     With `keep_going`, the virtual NPU tells the program that a job finished even if it could not execute it.
     With `strict_sync`, it gives stale bytes where a cache sync is missing.
@@ -64,11 +67,10 @@ def capture_program(
     tell = tell or (lambda _: None)
     program = find_invocation(command)
     board = find_npu() if virtual in (None, AUTO) else None
-    chip = CHIPS.get(board.chip, DEFAULT_CHIP) if board else DEFAULT_CHIP
-    # The schema of a chip that is only decoded does not say which registers hold addresses.
+    npu_chip = (chip_of_die(board.chip) if board else None) or chip_named(chip or DEFAULT_CHIP.name)
     session = CaptureSession(
         program,
-        chip if chip.modelled else DEFAULT_CHIP,
+        _with_address_roles(npu_chip),
         _STREAMS[stdout],
         variables or {},
         hooks=hooks,
@@ -89,7 +91,7 @@ def capture_program(
         label = os.fsencode(shlex.join(command)).decode(errors="replace")
         details = {"command": label, "machine": session.program.machine}
         runtime = calls.runtime.release if calls.runtime else ""
-        return Origin(chip.name, "program", label, runtime=runtime, driver=driver, device=device, details=details)
+        return Origin(npu_chip.name, "program", label, runtime=runtime, driver=driver, device=device, details=details)
 
     unfinished: list[int] = []
 
@@ -98,13 +100,10 @@ def capture_program(
             unfinished.append(job.number)
 
     with ExitStack() as stack:
-        npu = (
-            stack.enter_context(VirtualNpu(drivers, after=after, keep_going=keep_going, strict_sync=strict_sync))
-            if drivers
-            else None
-        )
-        if npu:
-            session = _served_by(npu, session)
+        npu = None
+        if drivers:
+            npu = VirtualNpu(drivers, after=after, keep_going=keep_going, chip=npu_chip, strict_sync=strict_sync)
+            session = _served_by(stack.enter_context(npu), session)
             reason = "There is no NPU here: running" if virtual == AUTO else "Running"
             tell(f"{reason} on the virtual NPU ({' or '.join(drivers)}).")
         elif board:
@@ -120,6 +119,11 @@ def capture_program(
         note = f"The software NPU did not finish {numbered('submit', unfinished)}: the results are incomplete."
         trace = replace(trace, notes=(*trace.notes, note))
     return trace
+
+
+def _with_address_roles(chip: Chip) -> Chip:
+    """Where a chip's schema does not say which registers hold addresses, the default chip's is the best guess."""
+    return chip if schema_of(chip).roles else replace(DEFAULT_CHIP, cores=chip.cores)
 
 
 def _served_by(npu: VirtualNpu, session: CaptureSession) -> CaptureSession:

@@ -65,8 +65,9 @@ def capture_model(
     # A runtime runs older formats than rkdiff reads.
     with suppress(RkdiffError):
         stored = read_rknn(model)
-    if stored and not chip_named(stored.origin.chip).modelled:
-        raise NotLiveError(f"live capture is for the {MODELLED_CHIPS}, and the model is for the {stored.origin.chip}")
+    chip = stored.origin.chip if stored else None
+    if chip and not chip_named(chip).modelled:
+        raise NotLiveError(f"live capture is for the {MODELLED_CHIPS}, and the model is for the {chip}")
     with tempfile.TemporaryDirectory(prefix="rkdiff-") as name:
         path = Path(name, "model.rknn")
         write_atomically(path, model)
@@ -74,7 +75,7 @@ def capture_model(
         inputs = _input_files(stored, run, path.parent)
         command = [runner, *map(str, (runtime.path.absolute(), path, core_mask, run.seed, *inputs))]
         trace = capture_program(
-            command, virtual=run.virtual, timeout=run.timeout, hooks=run.hooks, stdout="stderr", tell=tell,
+            command, virtual=run.virtual, chip=chip, timeout=run.timeout, hooks=run.hooks, stdout="stderr", tell=tell,
             keep_going=True, strict_sync=run.strict_sync, model=stored, checkpoint=checkpoint,
         )  # fmt: skip
     if not trace.jobs and not (trace.failure and trace.failure.backtrace):

@@ -27,6 +27,7 @@ _TIMEOUT_STATUS = 124
 
 @dataclass(frozen=True)
 class VirtualRun:
+    chip: str
     program_status: int
     """As a shell would give it."""
     ending: str
@@ -64,7 +65,7 @@ def run_on_virtual_npu(
                 if program.returncode is None:
                     _kill_with_descendants(program.pid)
                     program.wait()
-    return VirtualRun(status, ending, npu.jobs, npu.failed_jobs, npu.problems)
+    return VirtualRun(npu.chip.name, status, ending, npu.jobs, npu.failed_jobs, npu.problems)
 
 
 def _wait(program: subprocess.Popen[bytes], timeout: float | None, received: list[int]) -> tuple[int, str]:

@@ -155,9 +155,9 @@ def _imported_by(source: str, folder: Path) -> Iterator[Path]:
             for alias in node.names:
                 yield from _modules(alias.name, roots)
         elif isinstance(node, ast.ImportFrom):
-            places = [folder.joinpath(*[".."] * (node.level - 1))] if node.level else roots
+            folders = [folder.joinpath(*[".."] * (node.level - 1))] if node.level else roots
             for alias in node.names:
-                yield from _modules(f"{node.module or ''}.{alias.name}".lstrip("."), places)
+                yield from _modules(f"{node.module or ''}.{alias.name}".lstrip("."), folders)
 
 
 def _import_roots(folder: Path) -> list[Path]:

@@ -15,7 +15,8 @@ def print_virtual_run(run: VirtualRun) -> None:
     """On stderr, because stdout belongs to the program."""
     for line in folded_lines(run.problems, "--report FILE lists them"):
         tell(line)
-    facts = [f"{counted(run.jobs, 'job')} on the software NPU" if run.jobs else "the program submitted no job"]
+    ran = f"{counted(run.jobs, 'job')} on the software NPU ({run.chip})"
+    facts = [ran if run.jobs else "the program submitted no job"]
     if run.failed_jobs:
         facts.append(f"{run.failed_jobs:,} refused or not finished")
     for severity in ("error", "warning"):

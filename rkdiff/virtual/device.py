@@ -20,9 +20,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rkdiff.errors import RkdiffError
-from rkdiff.hardware.chip import RK3588, Chip
+from rkdiff.hardware.chip import DEFAULT_CHIP, MODELLED_CHIPS, Chip, chip_named
 from rkdiff.util.c_compiler import build_c
 from rkdiff.util.files import naming
+from rkdiff.util.phrases import counted
 from rkdiff.virtual.channel import Caller, MessageKind, Refusal
 from rkdiff.virtual.hardware import Hardware, Hook
 from rkdiff.virtual.memory import BufferObject, Heap
@@ -67,7 +68,7 @@ class VirtualNpu:
         failed_allocations: Collection[int] = (),
         rknpu_version: int = 908,
         keep_going: bool = False,
-        chip: Chip = RK3588,
+        chip: Chip | str = DEFAULT_CHIP,
         cores: int | None = None,
         strict_sync: bool = False,
         interrupts: Collection[int] = (),
@@ -77,8 +78,12 @@ class VirtualNpu:
             raise RkdiffError("the virtual NPU needs Linux")
         if unknown := [name for name in drivers if name not in DRIVERS]:
             raise RkdiffError(f"there is no virtual driver {unknown[0]!r}; there are {', '.join(DRIVERS)}")
+        chip = chip_named(chip) if isinstance(chip, str) else chip
+        if not chip.modelled:
+            raise RkdiffError(f"there is no virtual {chip}; the virtual NPU can be the {MODELLED_CHIPS}")
         if cores is not None and not 1 <= cores <= chip.cores:
-            raise RkdiffError(f"the {chip} has 1 to {chip.cores} cores, not {cores}")
+            raise RkdiffError(f"the {chip} has {counted(chip.cores, 'core')}, so the virtual one cannot have {cores}")
+        self.chip = chip
         self.recent_calls: deque[ReceivedCall] = deque(maxlen=1000)
         self._nodes = [node for name in dict.fromkeys(drivers) for node in DRIVERS[name]]
         problems = Problems()
@@ -141,7 +146,7 @@ class VirtualNpu:
             usual = os.path.realpath(tempfile.gettempdir())
             parent = usual if _USABLE_FOLDER.fullmatch(usual) else os.path.realpath("/tmp")
             self._root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rkdiff-npu-", dir=parent)))
-            write_tree(self._root, self._nodes, self._kernel.hardware.chip, self._kernel.hardware.cores)
+            write_tree(self._root, self._nodes, self.chip, self._kernel.hardware.cores)
             self._selector = stack.enter_context(selectors.DefaultSelector())
             self._waker, woken = map(stack.enter_context, socket.socketpair())
             self._selector.register(woken, selectors.EVENT_READ)

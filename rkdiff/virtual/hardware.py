@@ -149,7 +149,7 @@ class Hardware:
         self.reset()
 
     def _npu_with(self, regions: Sequence[BufferObject]) -> SoftwareNpu:
-        npu = self._npu = self._npu or SoftwareNpu()
+        npu = self._npu = self._npu or SoftwareNpu(self.chip)
         for gone in self._mapped.keys() - regions:
             npu.free(self._mapped.pop(gone))
         for region in regions:

@@ -21,7 +21,6 @@ _FIRST_WITH_DOMAINS = 906
 _DOMAINS = 16
 _FATAL = "the real driver does not check this and can crash the kernel"
 _ANSWERS = {
-    Act.GET_HW_VERSION: rknpu.RK3588_HARDWARE_VERSION,
     Act.GET_FREQ: 1_000_000_000,
     Act.GET_VOLT: 800_000,
     Act.GET_IOMMU_EN: 1,
@@ -72,6 +71,8 @@ class RknpuFile(OpenFile):
         act = Act(argument.flags)
         if act is Act.ACT_RESET:
             self.kernel.hardware.reset()
+        elif act is Act.GET_HW_VERSION:
+            argument.value = self.kernel.hardware.chip.hardware_version
         elif act is Act.GET_DRV_VERSION:
             argument.value = self.kernel.rknpu_version
         elif act is Act.SET_IOMMU_DOMAIN_ID:
@@ -120,11 +121,11 @@ class RknpuFile(OpenFile):
             raise Refusal(errno.EINVAL, f"the descriptor buffer was created without KERNEL_MAPPING (8); {_FATAL}")
         try:
             # The driver reads descriptors with the CPU, so they need no sync.
-            submission = rknpu_submission(argument, memoryview(descriptors.cpu_data))
+            submission = rknpu_submission(argument, memoryview(descriptors.cpu_data), hardware.chip.cores)
         except InvalidSubmitError as error:
             raise Refusal(errno.EINVAL, f"{error}; {_FATAL}") from error
-        if not argument.core_mask and not all(slot.task_number for slot in argument.subcore_task[: hardware.cores]):
-            message = "SUBMIT: with core_mask 0 a busy NPU uses subcore_task[1] or [2], and one is empty"
+        if not argument.core_mask and not all(slot.task_number for slot in argument.subcore_task[1 : hardware.cores]):
+            message = "SUBMIT: with core_mask 0 a busy NPU uses another core's subcore_task, and one is empty"
             self.kernel.problems.add("warning", message)
         if caller.argument == self.kernel.aborted_submit:
             message = "SUBMIT: the job that a signal aborted is submitted again, as if the call had done nothing"

@@ -33,7 +33,7 @@ def test_the_same_words_go_in_the_same_jobs(library, name, cores):
 def test_a_live_capture_has_every_tensor_and_is_identical_to_its_file(library, rkdiff, tmp_path, name, cores):
     model, capture = tmp_path / "model.rknn", tmp_path / "capture.rktrace"
     model.write_bytes(runtime_cases.built(name))
-    options = "--live", "--virtual", "rknpu", "--runtime", library, "--hook", "rknn_outputs_get", "--cores", cores
+    options = "--live", "--virtual", "rknpu", "--runtime", library, "--break", "rknn_outputs_get", "--cores", cores
     assert rkdiff("capture", model, *options, "-o", capture).status == 0
     compiled = read_rknn(model.read_bytes())
     used = {name for task in submitted_trace(compiled, cores).tasks for _, name in task.relocations}

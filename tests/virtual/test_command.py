@@ -41,7 +41,7 @@ def hidden(command):
 @pytest.mark.parametrize("driver", ["rknpu", "rocket"])
 def test_a_sound_program_passes(driver, options, rkdiff, plan):
     done = rkdiff("virtual", *options, "--", *client(plan, driver, "submits=3"))
-    assert done == (0, "", "rkdiff virtual: 3 jobs on the software NPU, no problems.\n")
+    assert done == (0, "", "rkdiff virtual: 3 jobs on the software NPU (rk3588), no problems.\n")
     assert plan.is_right(plan.path.with_name("out").read_bytes())
 
 
@@ -109,7 +109,25 @@ def test_a_program_for_another_processor(wrapped, rkdiff, program, plan):
     program("arm-linux-gnueabihf-gcc")
     emulator, command = program("qemu-arm"), client(plan, machine="arm")
     arguments = ["--guest", "arm", "--", "sh", "-c", shlex.join([emulator, *command])] if wrapped else ["--", *command]
-    assert rkdiff("virtual", *arguments) == (0, "", "rkdiff virtual: 1 job on the software NPU, no problems.\n")
+    summary = "rkdiff virtual: 1 job on the software NPU (rk3588), no problems.\n"
+    assert rkdiff("virtual", *arguments) == (0, "", summary)
+
+
+@pytest.mark.parametrize("runner", ["ctest", "pytest"])
+def test_a_suite_that_passes_fails_for_a_job_that_its_test_ignores(runner, rkdiff, program, plan, tmp_path):
+    stopped = edited(plan, tmp_path, "DPU_DST_SURF_STRIDE.DST_SURF_STRIDE", 1 << 20)
+    tests = [client(plan), hidden(client(stopped))]
+    (tmp_path / "CTestTestfile.cmake").write_text(
+        "".join(f"add_test(t{index} {' '.join(map(json.dumps, test))})\n" for index, test in enumerate(tests))
+    )
+    (tmp_path / "test_it.py").write_text(
+        f"import subprocess\ndef test_it():\n    assert not any(map(subprocess.call, {tests}))\n"
+    )
+    alone = "env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest"
+    command = [program("ctest"), "--test-dir"] if runner == "ctest" else alone
+    done = rkdiff("virtual", "--", *command, tmp_path)
+    assert (done.status, "passed" in done.out) == (1, True)
+    assert "2 jobs on the software NPU (rk3588), 1 refused or not finished" in done.err and "exited with 0" in done.err
 
 
 def test_a_timeout(rkdiff):
@@ -152,7 +170,8 @@ def test_the_program_handles_ctrl_c_itself_and_keeps_the_npu(plan):
         (["--keep-going"], "put -- in front"),
         (["--", "no-such-program"], "no-such-program: no such program"),
         (["--rknpu-version", "new", "--", "true"], "such as 0.9.8"),
-        (["--cores", 4, "--", "true"], "1 to 3 cores"),
+        (["--cores", 4, "--", "true"], "the rk3588 has 3 cores"),
+        (["--chip", "rv1106", "--", "true"], "there is no virtual rv1106"),
         (["--report", "/no/such/folder/report", "--", "echo", "ran"], "No such file"),
     ],
 )

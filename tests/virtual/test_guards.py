@@ -12,7 +12,8 @@ from rkdiff.util.c_compiler import build_c
 from rkdiff.virtual.device import LIBRARY, LIBRARY_FLAGS, VirtualNpu
 from rkdiff.virtual.sandbox import MACHINE_NODES, has_landlock, start_confined
 
-OWN_FILES = ("dev/dri/card1", "dev/dri/card7", "dev/rknpu", "proc/rknpu/reset", "sys/class/drm/card7/uevent")
+OWN_FILES = ("dev/dri/card1", "dev/dri/card7", "dev/rknpu", "proc/rknpu/reset", "sys/class/drm/card7/uevent",
+             "sys/devices/platform/soc/27700000.npu/uevent")  # fmt: skip
 PRELUDE = """
 import ctypes, glob, json, os, stat, sys
 machine = sys.argv[1]
@@ -79,6 +80,7 @@ print(json.dumps([*numbers, os.fstat(os.open("card1", os.O_RDWR)).st_rdev]))
 def test_the_machines_own_nodes_are_not_there(run):
     code = """
 paths = [machine + name for name in ("/dev/dri/card7", "/dev/rknpu", "/proc/rknpu/reset", "/sys/class/drm/card7")]
+paths.append(machine + "/sys/devices/platform/soc/27700000.npu/uevent")
 calls = [os.stat, os.lstat, os.listxattr, lambda path: os.open(path, os.O_WRONLY), lambda path: os.chmod(path, 0o600),
          lambda path: os.chown(path, -1, -1), lambda path: os.truncate(path, 0), os.utime,
          lambda path: c("access", path, 0), lambda path: c("euidaccess", path, 0),

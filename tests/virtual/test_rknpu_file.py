@@ -68,6 +68,15 @@ def test_descriptors_need_a_kernel_mapping(client):
     assert "without KERNEL_MAPPING" in messages(client.npu)
 
 
+def test_a_chip_with_one_core_takes_its_range_from_the_job_itself():
+    with program_on("rknpu", chip=replace(RK3588, cores=1)) as client:
+        convolution = RknpuConvolution(client)
+        assert convolution.submit(core_mask=2) == errno.EINVAL
+        assert convolution.submit(task_start=102) == errno.EINVAL
+        assert (convolution.submit(ranges=((7, 7),), core_mask=0), convolution.is_right()) == (0, True)
+    assert [problem.severity for problem in client.npu.problems] == ["error", "error"]
+
+
 def test_an_automatic_core_needs_every_range(client):
     assert RknpuConvolution(client).submit(core_mask=0) == 0
     assert "warning: SUBMIT: with core_mask 0" in messages(client.npu)

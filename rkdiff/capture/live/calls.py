@@ -175,7 +175,7 @@ class Calls:
             # The driver reads descriptors with the CPU.
             virtual = descriptors.virtual
             content = memoryview(virtual.cpu_data) if virtual else descriptors.view(0, descriptors.size)
-            return rknpu_submission(argument, content)
+            return rknpu_submission(argument, content, self.recording.chip.cores)
 
         waiting = Waiting.UNSEEN if argument.flags & rknpu.JOB_NONBLOCK else Waiting.BLOCKS
         job = self._submit(call, submission, waiting, argument.iommu_domain_id)

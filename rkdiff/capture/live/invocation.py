@@ -19,7 +19,7 @@ _EMULATOR_OPTION_WITH_VALUE = re.compile(r"--?([LsEU0rBRdDp]|cpu|dfilter|seed|tr
 
 
 @dataclass(frozen=True)
-class Invocation:
+class ProgramInvocation:
     command: tuple[str, ...]
     machine: str
     emulator: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ def default_sysroot(machine: str) -> str:
     return os.environ.get("QEMU_LD_PREFIX") or str(cross if cross.is_dir() else "/")
 
 
-def find_invocation(command: Sequence[str]) -> Invocation:
+def find_invocation(command: Sequence[str]) -> ProgramInvocation:
     """Checks that the program is there, and qemu too if it needs that."""
     if not command:
         raise RkdiffError("there is no command to run")
@@ -58,14 +58,14 @@ def find_invocation(command: Sequence[str]) -> Invocation:
         program = _executable(command[first], search=False)
         if machine_of(Path(program)) != named[1]:
             raise RkdiffError(f"{command[first]}: {named[0]} runs {named[1]} executables, and this is not one")
-        return Invocation((program, *command[first + 1 :]), named[1], (path, *command[1:first]))
+        return ProgramInvocation((program, *command[first + 1 :]), named[1], (path, *command[1:first]))
     machine = machine_of(Path(path)) or host_machine()
     if machine == host_machine() or (machine, host_machine()) == ("arm", "aarch64"):
-        return Invocation(tuple(command), machine)
+        return ProgramInvocation(tuple(command), machine)
     if machine not in CROSS_TRIPLES:
         raise RkdiffError(f"{command[0]}: it is built for {machine}, and this machine is {host_machine()}")
     emulator = find_tool((f"qemu-{machine}", f"qemu-{machine}-static"), "qemu-user")
-    return Invocation((path, *command[1:]), machine, (emulator,))
+    return ProgramInvocation((path, *command[1:]), machine, (emulator,))
 
 
 def find_tool(names: Sequence[str], package: str) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from rkdiff.capture.live.children import NO_STREAMS, SHELL, Streams, guarded, has_ended
 from rkdiff.capture.live.gdb import PROGRAM_STREAMS, Gdb, GdbError, open_gdb
-from rkdiff.capture.live.invocation import Invocation, find_tool
+from rkdiff.capture.live.invocation import ProgramInvocation, find_tool
 from rkdiff.capture.live.machines import convention_of, host_machine
 from rkdiff.errors import RkdiffError
 from rkdiff.util.c_compiler import CROSS_TRIPLES
@@ -42,7 +42,7 @@ class Launched:
     """Where the program's address 0 lies in qemu's memory."""
 
 
-def find_gdb(program: Invocation) -> str:
+def find_gdb(program: ProgramInvocation) -> str:
     """Checks that the program can be followed, and gives the debugger for it."""
     convention_of(program.machine)
     if not program.emulator:
@@ -52,7 +52,7 @@ def find_gdb(program: Invocation) -> str:
 
 
 @contextmanager
-def launched(program: Invocation, streams: Streams, variables: Mapping[str, str]) -> Iterator[Launched]:
+def launched(program: ProgramInvocation, streams: Streams, variables: Mapping[str, str]) -> Iterator[Launched]:
     """`variables` are added to the environment of the program alone. Nothing is left running afterwards."""
     environment = {name: value for name, value in os.environ.items() if name not in _NOT_FOR_GDB}
     if program.emulator:
@@ -94,7 +94,7 @@ def _script(command: Sequence[str], variables: Mapping[str, str]) -> str:
 
 
 @contextmanager
-def _emulator(gdb: Gdb, program: Invocation, streams: Streams, variables: Mapping[str, str]) -> Iterator[int]:
+def _emulator(gdb: Gdb, program: ProgramInvocation, streams: Streams, variables: Mapping[str, str]) -> Iterator[int]:
     with tempfile.TemporaryDirectory(prefix="rkdiff-") as folder:
         socket = Path(folder, "gdb")
         # The program inherits qemu's environment, but qemu itself must not load the program's libraries.

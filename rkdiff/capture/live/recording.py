@@ -104,7 +104,7 @@ class Recording:
     def _prepare_syncs(self, job: Recorded, named: dict[str, Allocation]) -> None:
         """A sync before the job leaves nothing of the CPU's that the one after it could write over the results."""
         outputs = [each for each, awaited in self._awaited.items() if awaited.job is job and each.can_sync]
-        if not outputs:
+        if not (outputs and self.chip.modelled):
             return
         spans = written_spans(job.submitted, {name: each.size for name, each in named.items()}, self.chip)
         for allocation in outputs:

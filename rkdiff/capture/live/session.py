@@ -11,7 +11,7 @@ from rkdiff.capture.live.assemble import trace_of
 from rkdiff.capture.live.calls import Calls, DeviceMemory
 from rkdiff.capture.live.children import Streams, received_signals
 from rkdiff.capture.live.follow import Follower
-from rkdiff.capture.live.invocation import Invocation
+from rkdiff.capture.live.invocation import ProgramInvocation
 from rkdiff.capture.live.launch import Launched, launched
 from rkdiff.capture.live.recording import Recording
 from rkdiff.hardware.chip import Chip
@@ -28,7 +28,7 @@ _CHECKPOINT_SHARE = 0.05
 
 @dataclass(frozen=True)
 class CaptureSession:
-    program: Invocation
+    program: ProgramInvocation
     chip: Chip
     """Its schema says which registers hold addresses."""
     streams: Streams = field(default_factory=Streams)

@@ -13,11 +13,11 @@ from rkdiff.diagnose.doctor.parts import Component
 from rkdiff.diagnose.placement.from_tflite import NEUTRON, VELA
 from rkdiff.diagnose.placement.opening import open_placement
 from rkdiff.diagnose.versions import CURRENT_FORMAT
+from rkdiff.hardware.chip import chip_of_die
 from rkdiff.util.files import read_bytes
 
 RKNN = "RKNN"
 _DRIVERS = {RKNN: "rknpu", NEUTRON: "neutron", VELA: "ethosu"}
-_SAME_NPU = {"rk3568": "rk3566", "rk3582": "rk3588", "rk3583": "rk3588"}
 
 
 class Needs(NamedTuple):
@@ -67,4 +67,6 @@ def _npu_of(chip: str) -> str:
     """The same for chips that run the same models, however they are spelt."""
     plain = re.sub(r"\W", "", chip.lower())
     found = re.search(r"rk\d{4}|rv\d{4}b?|imx\d+", plain)
-    return _SAME_NPU.get(found[0], found[0]) if found else plain
+    name = found[0] if found else plain
+    known = chip_of_die(name)
+    return (known.same_as or known.name) if known else name

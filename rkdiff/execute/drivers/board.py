@@ -53,7 +53,8 @@ class Board:
         self.chip = chip
         self.driver = npu.driver
         # rocket runs the shares of all cores in turn, so it takes any schedule.
-        self.cores = chip.cores - (npu.lacks_a_core and npu.driver == rknpu.NAME)
+        lacks_a_core = npu.lacks_a_core and npu.driver == rknpu.NAME and rknpu.TWO_CORE_DIE in chip.dies
+        self.cores = 2 if lacks_a_core else chip.cores
         self.name = VIRTUAL if npu.virtual else BOARD
         self.description = f"{'simulated ' if npu.virtual else ''}{npu}{f' at {host}' if host else ''}"
         self._memories: dict[int, Memory] = {}

@@ -19,7 +19,6 @@ VIRTUAL = "virtual NPU"
 # Render nodes come first, because ordinary users may open them.
 _DRM_NODES = (("/dev/accel", "accel"), ("/dev/dri", "renderD"), ("/dev/dri", "card"))
 _DEVICE_TREE = "/proc/device-tree"
-_TWO_CORE_DIE = "rk3583"
 
 
 class Npu(NamedTuple):
@@ -123,12 +122,10 @@ def _chip() -> str:
 def _lacks_a_core() -> bool:
     """rknpu leaves out the last core when the device tree gives the NPU a fuse named `cores`."""
     with suppress(OSError):
-        for name in os.listdir(_DEVICE_TREE):
-            if name.startswith("npu@") and b"cores" in Path(_DEVICE_TREE, name, "nvmem-cell-names").read_bytes().split(
-                b"\0"
-            ):
+        for names in Path(_DEVICE_TREE).glob("npu@*/nvmem-cell-names"):
+            if b"cores" in names.read_bytes().split(b"\0"):
                 return True
-    return _chip() == _TWO_CORE_DIE
+    return _chip() == rknpu.TWO_CORE_DIE
 
 
 def _looks_like_npu(node: str) -> bool | None:

@@ -18,6 +18,7 @@ from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import CLOSING_WORDS, WORD_BYTES, hex_words, words_of
 from rkdiff.layout import features
 from rkdiff.trace import Buffer, Task, Tensor, Trace
+from rkdiff.util.integers import round_up
 
 COMMANDS = "regcmd"
 _WORDS_A_LINE = 4
@@ -95,7 +96,8 @@ class ExportTables:
         self.tasks = [_task_row(task, self.chip) for task in trace.tasks]
         self.relocations = _relocations(trace)
 
-        commands = Buffer(COMMANDS, "commands", len(raw_words(trace)))
+        # The NPU fetches words in whole units, so it may read past the last.
+        commands = Buffer(COMMANDS, "commands", round_up(len(raw_words(trace)), self.chip.task_alignment))
         plan = plan_memory(trace)
         self.memories = [*(memory.size for memory in plan), commands.size]
         found = {buffer.name: (index, at) for index, memory in enumerate(plan) for buffer, at in memory.buffers}
@@ -179,7 +181,7 @@ def _relocations(trace: Trace) -> list[tuple[int, str]]:
 
 
 def _tensor_row(tensor: Tensor, chip: Chip) -> TensorRow:
-    size, element = features.size_of(tensor), features.dtype_of(tensor).itemsize
+    size, element = features.size_of(tensor, chip), features.dtype_of(tensor).itemsize
     in_order = tensor.layout not in ("packed", "planar")
     extents = (1, 1, 1, math.prod(tensor.shape)) if in_order else (*tensor.shape, 1, 1, 1, 1)[:4]
     batch, channels, height, width = (max(extent, 1) for extent in extents)

@@ -20,15 +20,11 @@ static const char *const virtual_paths[] = {
     "/sys/bus/platform/drivers/rockchip-drm",
     "/sys/bus/platform/drivers/rocket",
     "/sys/class/accel",
-    "/sys/class/devfreq/fdab0000.npu",
     "/sys/class/drm",
     "/sys/class/misc/rknpu",
     "/sys/dev/char/226:",
     "/sys/dev/char/261:",
     "/sys/devices/platform/display-subsystem",
-    "/sys/devices/platform/fdab0000.npu",
-    "/sys/devices/platform/fdac0000.npu",
-    "/sys/devices/platform/fdad0000.npu",
     "/sys/devices/platform/rknn",
     "/sys/devices/rknn",
     "/sys/firmware/devicetree/base/compatible",
@@ -64,6 +60,10 @@ static int is_virtual(const char *path)
 {
     if (!starts_with(path, MACHINE_ROOT))
         return 0;
+    /* On every chip, sysfs names the NPU's devices after their addresses, as in fdab0000.npu. */
+    const char *suffix = starts_with(path, MACHINE_ROOT "/sys/") ? strstr(path + strlen(MACHINE_ROOT), ".npu") : NULL;
+    if (suffix && is_within(suffix, ".npu"))
+        return 1;
     for (size_t index = 0; index < sizeof virtual_paths / sizeof *virtual_paths; index++)
         if (is_within(path + strlen(MACHINE_ROOT), virtual_paths[index]))
             return 1;

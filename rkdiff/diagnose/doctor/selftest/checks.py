@@ -17,9 +17,10 @@ import numpy as np
 
 from rkdiff.decode.edit import Edit, with_edits
 from rkdiff.decode.family import register_state
+from rkdiff.hardware.chip import DEFAULT_CHIP, Chip
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.kernel import rocket
-from rkdiff.sources import open_source
+from rkdiff.sources import SourceOptions, open_source
 from rkdiff.trace.storage import save_trace
 from rkdiff.util import paths
 
@@ -34,8 +35,8 @@ _PACKED = (
 )  # fmt: skip
 _TABLES = ("open:sigmoid_c32_h8_w8", "open:tanh_c32_h8_w8", "open:silu_c32_h8_w8_int8")
 _POOLING = ("open:maxpool_c32_h16_w16_k3_s2_p1", "open:avgpool_c32_h16_w16_k2_s2")
-_SHARED = ("vendor:c32_h112_w112_oc64_k1", "vendor:c512_h14_w14_oc512_k1", "open:c3_h45_w45_oc16_k3_p1")
-_SPOILT = "open:c16_h8_w8_oc48_k1"
+_SHARED = ("open:c32_h112_w112_oc64_k1", "open:c512_h14_w14_oc512_k1", "open:c3_h45_w45_oc16_k3_p1")
+_TO_EDIT = "open:c16_h8_w8_oc48_k1"
 
 
 class CheckFailed(Exception):
@@ -49,6 +50,7 @@ class CheckSkipped(Exception):
 @dataclass
 class BoardUnderTest:
     host: str | None
+    chip: Chip
     driver: str
     cores: int
     folder: Path
@@ -72,7 +74,9 @@ class BoardUnderTest:
         return done.stdout
 
     def runs(self, *arguments: str) -> dict[str, Any]:
-        report: dict[str, Any] = json.loads(self.rkdiff("run", "--json", *arguments, statuses=(0, 1)))
+        report: dict[str, Any] = json.loads(
+            self.rkdiff("run", "--json", f"--chip={self.chip}", *arguments, statuses=(0, 1))
+        )
         return report
 
 
@@ -113,6 +117,8 @@ def _all_right(arguments: Sequence[str], board: BoardUnderTest) -> str:
 
 
 def _shipped(board: BoardUnderTest) -> str:
+    if board.chip is not DEFAULT_CHIP:
+        raise CheckSkipped(f"the vendor's streams that come with rkdiff are for the {DEFAULT_CHIP}")
     return _all_right([f"vendor:{path.stem}" for path in sorted(paths.shipped("traces").glob("b1_*.rktrace"))], board)
 
 
@@ -130,9 +136,9 @@ def _several_cores(cores: int, board: BoardUnderTest) -> str:
 
 def _program_capture(board: BoardUnderTest) -> str:
     _require_gdb(board)
-    source = _CONVOLUTIONS[0]
-    board.rkdiff("capture", "-o", "program.rktrace", "--", sys.executable, "-m", "rkdiff", "run", "--on-npu", source)
-    board.rkdiff("diff", source, "program.rktrace")
+    source = _CONVOLUTIONS[0], f"--chip={board.chip}"
+    board.rkdiff("capture", "-o", "program.rktrace", "--", sys.executable, "-m", "rkdiff", "run", "--on-npu", *source)
+    board.rkdiff("diff", *source, "program.rktrace")
     return "the capture is identical to the stream that was run"
 
 
@@ -151,7 +157,7 @@ def _runtime_capture(model: Path | None, board: BoardUnderTest) -> str:
 
 def _as_predicted(name: str, compare_values: bool, board: BoardUnderTest) -> str:
     """The stride is halved, so that every access stays inside its buffer."""
-    right, file = open_source(_SPOILT), f"wrong-{name.partition('.')[2]}"
+    right, file = open_source(_TO_EDIT, SourceOptions(chip=board.chip.name)), f"wrong-{name.partition('.')[2]}"
     halved = Edit(0, schema_of(right.origin.chip).field(name), int(register_state(right).field(name)[0]) // 2)
     save_trace(with_edits(right, [halved]), board.folder / f"{file}.rktrace")
     results = {"software": [], "board": [*board.options, "--force"]}

@@ -32,14 +32,17 @@ class SelfTest:
         self._host, self._model = host, model and model.absolute()
         with closing(Board(host, timeout=1)) as self._device:
             self.device = self._device.name
-            self.heading = f"rkdiff {version('rkdiff')} on the {self.device}: {self._device.description}"
+            self.heading = (
+                f"rkdiff {version('rkdiff')} on the {self.device}: {self._device.description} ({self._device.chip})"
+            )
 
     def run(self, report: Path) -> Iterator[CheckResult]:
         """The report is on disk before each check starts, so it names the check even if that hangs the board."""
         results: list[CheckResult] = []
         with tempfile.TemporaryDirectory(prefix="rkdiff-") as folder:
-            board = BoardUnderTest(self._host, self._device.driver, self._device.cores, Path(folder))
-            for name, check in checks(self._device.chip.cores, self._model):
+            device = self._device
+            board = BoardUnderTest(self._host, device.chip, device.driver, device.cores, Path(folder))
+            for name, check in checks(device.chip.cores, self._model):
                 self._write(report, [*results, CheckResult(name, "started", "it never ended")], board)
                 try:
                     results.append(CheckResult(name, "passed", check(board)))
