@@ -57,6 +57,8 @@ class Outcome:
     """A clause that says what a program did wrong."""
     on_host: bool = False
     """The diagnosis lies in the program's own code, after its tasks have run."""
+    tasks_only: bool = False
+    """Each task's result was found in the reference. How the host puts them together was not seen."""
     tiles: tuple[FoundTile, ...] = field(default=(), repr=False)
     out_of_range: int = 0
     """The values that fp16 cannot hold, or whose operands it cannot. They are left out of `numbers`."""

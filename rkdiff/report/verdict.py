@@ -62,7 +62,9 @@ def verdict(diff: Diff) -> Headline:
         return Headline("Identical", _joined(_structure(diff), errors), "bad" if errors else "good")
     if status == RIGHT:
         text = _joined(
-            f"B gives the right result on the {second.device}, as A does.",
+            f"B's tasks give the right result on the {second.device}; how the host assembles it was not checked."
+            if second.tasks_only
+            else f"B gives the right result on the {second.device}, as A does.",
             errors or _safety(diff),
             _extra_cost(diff),
             _structure(diff),

@@ -11,6 +11,7 @@ from rkdiff.compare.programs.arrangements import BOXES, PIXEL_RUNS, TensorSearch
 from rkdiff.compare.programs.diagnosis import diagnosis, repeats_remark
 from rkdiff.compare.programs.folder import VARIABLE
 from rkdiff.compare.programs.operands import without_padding
+from rkdiff.compare.programs.output_layouts import odd_layout
 from rkdiff.compare.programs.reference import ProgramReference
 from rkdiff.compare.programs.regions import FEATURES
 from rkdiff.compare.programs.scales import fitted_scale
@@ -110,7 +111,7 @@ def with_left_output(outcome: Outcome, reference: ProgramReference) -> Outcome:
     name, numbers = _worst(judged)
     if outcome.error or (outcome.matches and numbers.correct):
         remark = "The output that it left is right too." if numbers.correct else ""
-        return replace(outcome, caveat="", remark=remark or outcome.remark)
+        return replace(outcome, caveat="", remark=remark or outcome.remark, tasks_only=False)
     outputs = {
         tensor.name: Output(tensor, left, left, np.zeros(left.shape, bool))
         for tensor, left in zip(reference.outputs, reference.left, strict=True)
@@ -122,6 +123,7 @@ def with_left_output(outcome: Outcome, reference: ProgramReference) -> Outcome:
         outputs=outputs,
         reference=expectation.name,
         caveat="",
+        tasks_only=False,
         remark="It is judged by the output that it left.",
     )
     if numbers.correct:
@@ -199,9 +201,8 @@ def _judged(outcome: Outcome, assembly: Assembly, reference: ProgramReference) -
         remark = (
             f"Its tasks' results were placed by their values; to check how the host assembles them, {LEAVE_OUTPUT}."
         )
-        return replace(
-            outcome, caveat=_doubt(assembly), remark=f"{remark} {repeats_remark(mosaics[name], nouns)}".strip()
-        )
+        remark = f"{remark} {repeats_remark(mosaics[name], nouns)}".strip()
+        return replace(outcome, caveat=_doubt(assembly), remark=remark, tasks_only=True)
     if reference.ends_on_host:
         return replace(outcome, numbers=None, tiles=(), caveat=f"the host computes the model's output; {LEAVE_OUTPUT}")
     if assembly.unreadable:
@@ -218,7 +219,9 @@ def _doubt(assembly: Assembly) -> str:
         last = max(tile.task for mosaic in assembly.mosaics for tile in mosaic.right)
         others = [task for task in others if task > last]
     if not others:
-        return ""
+        rows, columns = assembly.mosaics[0].expected.shape[2:]
+        odd = assembly.workload and odd_layout(assembly.view, assembly.results, rows, columns)
+        return f"{odd}; if the host expects that, {LEAVE_OUTPUT}" if odd else ""
     return (
         f"it computes every value of the reference, and in {numbered('task', others)} something else; "
         f"pick one case with --submit, or {LEAVE_OUTPUT}"
