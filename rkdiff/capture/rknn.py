@@ -85,6 +85,9 @@ def read_rknn(content: bytes, input_shapes: Mapping[str, tuple[int, ...]] | None
     ops = tuple(_op(entry, names, container.slots) for entry in op_entries)
     biases = {op.inputs[2] for op in ops if op.type.startswith("Conv") and len(op.inputs) > 2}
 
+    # An output that a later op also reads has the role of an intermediate tensor.
+    results = {name for op in ops if op.type == "OutputOperator" for name in op.inputs[:1]}
+
     buffers: dict[str, Buffer] = {}
     tensors, streams = [], {}
     for entry, name in zip(entries, names, strict=True):
@@ -93,6 +96,8 @@ def read_rknn(content: bytes, input_shapes: Mapping[str, tuple[int, ...]] | None
             streams[role] = container.data_of(entry, role) if container.has_readable_tasks else b""
         elif role and name not in buffers:
             buffers[name] = _buffer(entry, name, name in biases, container)
+            if name in results and buffers[name].role == "intermediate" and not _is_copied_out(name, ops):
+                buffers[name] = replace(buffers[name], role="output")
             tensors.append(_tensor(entry, buffers[name], container.slots))
     if not container.has_readable_tasks:
         note = "The register stream of this format cannot be read, so there are no tasks."
@@ -114,6 +119,11 @@ def read_rknn(content: bytes, input_shapes: Mapping[str, tuple[int, ...]] | None
     trace = Trace(_origin(container), jobs, tuple(buffers.values()), tuple(tensors), ops, notes=notes)
     check_trace(trace, "the file")
     return trace
+
+
+def _is_copied_out(name: str, ops: tuple[Op, ...]) -> bool:
+    """On some chips the output op has tasks, which copy the result to the tensor that the program reads."""
+    return any(op.type == "OutputOperator" and name in op.inputs and op.outputs for op in ops)
 
 
 def _fill_shared_constants(buffers: dict[str, Buffer], graphs: list[Table], container: Container) -> None:
@@ -188,7 +198,10 @@ def _aligned(count: int, multiple: int) -> int:
 
 def _op(entry: Table, tensor_names: list[str], slots: Slots) -> Op:
     def named(slot: int) -> tuple[str, ...]:
-        return tuple(tensor_names[index] if 0 <= index < len(tensor_names) else "" for index in entry.integers(slot))
+        indices = entry.integers(slot)
+        if max(indices, default=-1) >= len(tensor_names):
+            raise DamagedError("an op names a tensor that its graph lacks")
+        return tuple(tensor_names[index] if index >= 0 else "" for index in indices)
 
     device = "npu" if entry.integer(_OpSlot.DEVICE, "u1") == _ON_NPU else "cpu"
     attributes = attributes_of(entry, slots, on_cpu=device == "cpu")

@@ -15,8 +15,6 @@ from rkdiff.decode.state import State
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.linter import Finding, lint
 from rkdiff.network.onnx.demands import demands
-from rkdiff.network.onnx.known_faults import known_causes
-from rkdiff.network.onnx.layer_judge import LayerRun
 from rkdiff.network.onnx.model import OnnxModel
 from rkdiff.network.results import Clue, Layer, TaskListing
 from rkdiff.trace import Trace
@@ -38,10 +36,9 @@ class ClueFinder:
     def ops_with_errors(self) -> set[int]:
         return {int(self._op_of_task[task]) for each in self._findings if each.is_error for task in each.tasks}
 
-    def explained(self, layer: Layer, ops: Sequence[int], part: Sequence[int], run: LayerRun | None = None) -> Layer:
-        """A defective layer with its clues, and the fields of the tasks that they name."""
+    def explained(self, layer: Layer, ops: Sequence[int], part: Sequence[int], causes: Sequence[str]) -> Layer:
+        """A defective layer with its known causes and other clues, and the fields of the tasks that they name."""
         nodes = [self._model.node_proto(index) for index in part]
-        causes = known_causes(self._trace, [self._trace.ops[index] for index in ops], nodes, run)
         clues = (*(Clue("known fault", "", (), cause) for cause in causes), *layer.clues, *self._clues(ops, nodes))
         return replace(layer, clues=clues, listings=self._listings(layer.tasks, clues))
 

@@ -45,19 +45,30 @@ class Evidence:
     """Step over rms of the quantised tensors between the layer's ops."""
     parts: Sequence[Slice] = ()
     table: TableActivation | None = None
+    with_errors_inside: Callable[[], Array] | None = None
+    """As `from_stored_inputs`, with the rounding or the tables that a fused op is known to have inside it."""
 
     def ignoring(self, mask: Array) -> Evidence:
+        inside = self.with_errors_inside
         return replace(
             self,
             expected=np.where(mask, self.actual, self.expected),
             from_stored_inputs=cache(lambda: np.where(mask, self.actual, self.from_stored_inputs())),
             from_stored_operands=cache(lambda: np.where(mask, self.actual, self.from_stored_operands())),
+            with_errors_inside=inside and (lambda: np.where(mask, self.actual, inside())),
         )
 
     @cached_property
     def noise(self) -> Array:
         """How far rounding the weights moves each value."""
         return _finite(absolute_errors(self.from_stored_operands(), self.from_stored_inputs()))
+
+    @cached_property
+    def noise_inside(self) -> Array:
+        """The same with the errors inside a fused op added."""
+        if not self.with_errors_inside:
+            return self.noise
+        return np.asarray(self.noise + _finite(absolute_errors(self.with_errors_inside(), self.from_stored_inputs())))
 
 
 def bounds_of(match: Match) -> tuple[float, float]:
@@ -144,16 +155,14 @@ def _arithmetic(evidence: Evidence, ideal: Array, added: Deviation, floor: float
 
     found = beyond(relative) and beyond(relative, evidence.noise)
     if not found or not table:
+        return beyond(relative, evidence.noise_inside) if found and evidence.with_errors_inside else found
+    loose = tolerance * _WITHIN_OPS + evidence.coarseness + table.relative
+    if found := beyond(loose, evidence.noise_inside, table.absolute):
         return found
-    found = beyond(tolerance * _WITHIN_OPS + evidence.coarseness + table.relative, evidence.noise, table.absolute)
-    if found:
-        return found
-    known = f"{table.absolute:g}" + (f" plus {table.relative:.0%}" if table.relative else "")
-    reason = (
-        f"the NPU reads {table.name} from a table, which is known to be off by up to {known}; "
-        f"here the result is off by up to {absolute_errors(actual, ideal).max():.2g}, rounding included"
-    )
-    return Judgement("approximation", reason)
+    errors = absolute_errors(actual, ideal)
+    if not table.recurrent and table.absolute + table.relative * rms(size) < rms(errors):
+        return None
+    return Judgement("approximation", f"{table}; here the result is off by up to {errors.max():.2g}, rounding included")
 
 
 def _finite(values: Array) -> Array:

@@ -1,2 +1,192 @@
-def known_causes(*a):
-    return []
+"""The faults of toolkit 2.3.2 whose cause is known. tests/network/test_known_faults.py shows each in its stream."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+
+from rkdiff.network.onnx.fused_ops import LEAST_EXP, SoftmaxLayer
+from rkdiff.network.onnx.layer_judge import LayerRun
+from rkdiff.network.onnx.model import attributes_of
+from rkdiff.network.onnx.reference import OnnxReference
+from rkdiff.numerics.tolerance import FP16_LIMIT, rms
+from rkdiff.trace import Op, Tensor, Trace
+from rkdiff.workload.inputs import Array
+
+_EXPLAINS = 3
+"""A supposed cause has to make the error this many times smaller."""
+_WIDEST_INT8_SOFTMAX = 8176
+_REPEATING_MODES = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"))
+
+
+@dataclass(frozen=True)
+class CompiledNode:
+    """A source node, and the op that it became. Where it became several, that is the last."""
+
+    node: onnx.NodeProto
+    op: Op
+    tensors: dict[str, Tensor]
+    reference: OnnxReference
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return attributes_of(self.node)
+
+    @property
+    def on_npu(self) -> bool:
+        return self.op.device == "npu"
+
+    def operand(self, index: int) -> Array | None:
+        name = self.node.input[index] if index < len(self.node.input) else ""
+        return self.reference.values[name] if name in self.reference.values else self.reference.model.constant(name)
+
+    def sides(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Of the source node's first input and output."""
+        before, after = self.operand(0), self.reference.values[self.node.output[0]]
+        return () if before is None else before.shape, after.shape
+
+
+def known_causes(
+    trace: Trace, ops: Sequence[Op], part: Sequence[int], reference: OnnxReference, run: LayerRun | None = None
+) -> list[str]:
+    """For a layer that is wrong or does not run. `run` is None in the second case."""
+    tensors = {tensor.name: tensor for tensor in trace.tensors}
+    causes = list(_wide_softmax(reference, run)) if run else []
+    for node in map(reference.model.node_proto, part):
+        op = next((op for op in ops if node.op_type in op.type), ops[-1])
+        compiled = CompiledNode(node, op, tensors, reference)
+        causes += _lost_in_the_file(compiled) if op.type == node.op_type else ()
+        causes += _CAUSES[node.op_type](compiled) if node.op_type in _CAUSES else ()
+    return causes
+
+
+def _wide_softmax(reference: OnnxReference, run: LayerRun) -> Iterator[str]:
+    layer = SoftmaxLayer.of(reference, run.part, run.match.source, run.arriving)
+    if layer and _EXPLAINS * rms(run.actual - layer.with_floored_exp()) < rms(
+        run.actual - reference.values[layer.result]
+    ):
+        lost = 1 - 1 / (1 + layer.width * LEAST_EXP)
+        yield (
+            f"the table for exp never gives less than 2^-14, so each of the softmax's {layer.width:,} values adds that "
+            f"to the sum, and a probability comes out up to {lost:.0%} too low; computing it so gives this result"
+        )
+
+
+def _lost_in_the_file(compiled: CompiledNode) -> Iterator[str]:
+    """What a CPU op would need, and the `.rknn` does not hold."""
+    node, op, stated = compiled.node, compiled.op, compiled.attributes
+    if compiled.on_npu:
+        return
+    operands = (compiled.reference.model.constant(name) for name in node.input if name not in op.inputs)
+    if len(op.inputs) < len(node.input) and any(each is not None and each.dtype == np.uint8 for each in operands):
+        yield f"the compiler leaves uint8 constants out of the file, so its {op.type} lacks operands"
+    for name, value in stated.items():
+        held = json.loads(op.attributes.get(name, "null"))
+        if isinstance(value, onnx.GraphProto) and held is None:
+            yield f"the file does not hold the {name} of this {op.type}; the runtime wants a custom op in its place"
+        elif name == "equation" and "..." in value and "..." not in str(held):
+            yield f"the compiler drops the ellipsis, so the file holds the equation {held!r} and not {value!r}"
+
+
+def _pooling(compiled: CompiledNode) -> Iterator[str]:
+    stated, (before, _) = compiled.attributes, compiled.sides()
+    if compiled.on_npu and any(each != 1 for each in stated.get("dilations", ())):
+        yield f"the compiler ignores the dilations {stated['dilations']}, and pools neighbouring pixels"
+    whole = compiled.tensors[compiled.op.outputs[0]].shape[2:] == (1, 1) != compiled.sides()[1][2:]
+    if whole and all(kernel >= side for kernel, side in zip(stated.get("kernel_shape", ()), before[2:], strict=False)):
+        yield "the compiler takes a kernel as large as the map for a global pooling, though the padding moves it"
+
+
+def _clip(compiled: CompiledNode) -> Iterator[str]:
+    least = compiled.attributes.get("min", compiled.operand(1))
+    if compiled.on_npu and (least is None or np.min(least) < -FP16_LIMIT):
+        yield "with no lower bound, the stream adds 3.4e38 to each value and takes it away again, which leaves 0"
+
+
+def _cumulative_sum(compiled: CompiledNode) -> Iterator[str]:
+    axis = compiled.operand(1)
+    if axis is not None and axis.min() < 0 and compiled.op.type != "CumSum":
+        yield "for a negative axis the compiler's rewrite sums along the wrong one; give the axis as a positive number"
+
+
+def _elu(compiled: CompiledNode) -> Iterator[str]:
+    alpha = compiled.attributes.get("alpha", 1)
+    if compiled.on_npu and alpha != 1:
+        yield f"below 0 the table holds {alpha:g} * exp(x) - 1, and not {alpha:g} * (exp(x) - 1)"
+
+
+def _power(compiled: CompiledNode) -> Iterator[str]:
+    exponents = compiled.operand(1)
+    if compiled.on_npu and exponents is not None and np.ptp(exponents):
+        yield f"the stream raises every value to the first of the exponents, {exponents.flat[0]:g}"
+
+
+def _thresholded_relu(compiled: CompiledNode) -> Iterator[str]:
+    if compiled.on_npu:
+        yield f"the stream clips to [0, {compiled.attributes.get('alpha', 1):g}], as if the threshold were a ceiling"
+
+
+def _resize(compiled: CompiledNode) -> Iterator[str]:
+    stated, (before, after) = compiled.attributes, compiled.sides()
+    if stated.get("antialias") and any(new < old for old, new in zip(before, after, strict=True)):
+        yield "the file has no place for antialias, so the map is shrunk without it"
+    if "axes" in stated and not compiled.on_npu and len(stated["axes"]) < len(before):
+        yield "the file has no place for axes, but keeps operands that cover only those axes"
+    if not compiled.on_npu:
+        return
+    modes = stated.get("coordinate_transformation_mode", "half_pixel"), stated.get("nearest_mode", "round_prefer_floor")
+    if stated.get("mode", "nearest") == "nearest" and modes not in _REPEATING_MODES:
+        yield f"on the NPU a nearest Resize only repeats pixels, and ignores the modes {modes[0]} and {modes[1]}"
+    scales = compiled.operand(2)
+    if scales is not None and scales.size == len(before) and not np.allclose(scales * before, after):
+        yield "the compiler scales by the ratio of the rounded sizes, and not by the node's scales"
+
+
+def _transposed_convolution(compiled: CompiledNode) -> Iterator[str]:
+    source = compiled.tensors.get(compiled.op.inputs[0])
+    if (
+        compiled.op.type == "ConvTranspose"
+        and source
+        and source.layout == "packed"
+        and source.row_pitch > source.shape[3]
+    ):
+        yield (
+            f"the input's rows are padded from {source.shape[3]} to {source.row_pitch} pixels, "
+            "and the compiler then stores a negative notch between the rows of the output"
+        )
+
+
+def _softmax(compiled: CompiledNode) -> Iterator[str]:
+    result = compiled.tensors[compiled.op.outputs[0]]
+    if not compiled.on_npu or "Softmax" not in compiled.op.type or result.dtype != "int8" or result.layout != "planar":
+        return
+    channels, atom = result.shape[1], result.native_shape[-1]
+    if result.shape[3] > _WIDEST_INT8_SOFTMAX:
+        yield (
+            f"the map is {result.shape[3]:,} wide, so the conversion to int8 is split, "
+            "and its parts read every second fp16 plane without the gap between rows"
+        )
+    if 0 < channels % atom <= atom // 2:
+        yield (
+            f"the conversion of {channels} channels to int8 reads fp16 planes in pairs, "
+            "and the last plane of the last pair lies past the op's scratch memory"
+        )
+
+
+_CAUSES: dict[str, Callable[[CompiledNode], Iterator[str]]] = {
+    "AveragePool": _pooling,
+    "Clip": _clip,
+    "ConvTranspose": _transposed_convolution,
+    "CumSum": _cumulative_sum,
+    "Elu": _elu,
+    "MaxPool": _pooling,
+    "Pow": _power,
+    "Resize": _resize,
+    "Softmax": _softmax,
+    "ThresholdedRelu": _thresholded_relu,
+}

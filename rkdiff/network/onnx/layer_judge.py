@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rkdiff.network.onnx.fused_ops import SoftmaxLayer, saturate_gates
 from rkdiff.network.onnx.harm import harmless_clipping, parts_of, pruned_channels
 from rkdiff.network.onnx.judge import Evidence, bounds_of, judge
 from rkdiff.network.onnx.matching import Match
@@ -21,6 +22,7 @@ from rkdiff.numerics.verdicts import Judgement, find_clipping
 from rkdiff.trace import Op
 from rkdiff.workload.inputs import Array, Arrays
 
+_ATTENTION = "exSDPAttention"
 _SHRINKING = (0.7, 0.4)
 """Without calibration samples, a layer is tried again on its input times these."""
 
@@ -81,7 +83,7 @@ class LayerJudge:
         own = run.actual
         if run.match.scale and not reads_the_input:
             own = self.reference.values[source] + (run.actual - evidence.from_stored_inputs())
-        return LayerVerdict(self._with_inner_overflow(run, judgement), added, own, unused)
+        return LayerVerdict(self._with_inner_overflow(run, self._with_score_step(run, judgement)), added, own, unused)
 
     def clipping_inside(self, run: LayerRun) -> Judgement | None:
         """A fused op has scales inside it. Clipping there looks like a defect, except on an input that is in range."""
@@ -113,6 +115,14 @@ class LayerJudge:
     def _evidence(self, run: LayerRun, arriving: Arrays, actual: Array, expected: Array) -> Evidence:
         source = run.match.source
         quantised = run.coarseness or any(match.scale for match in (run.match, *run.inputs.values()))
+        table, attention = activation_in(run.ops), self._int8_attention(run, arriving)
+
+        def with_errors_inside() -> Array:
+            if attention:
+                return attention.with_int8_inside(attention.score_step(self._calibrated))
+            return self.reference.compute_altered(source, arriving, saturate_gates)
+
+        inside = with_errors_inside if attention or (table and table.recurrent) else None
         return Evidence(
             run.match,
             actual,
@@ -121,8 +131,21 @@ class LayerJudge:
             cache(lambda: self.computed(source, arriving, int8_constants if quantised else fp16_constants)),
             run.coarseness,
             parts_of(self.reference, source),
-            activation_in(run.ops),
+            table,
+            inside,
         )
+
+    def _int8_attention(self, run: LayerRun, arriving: Arrays) -> SoftmaxLayer | None:
+        fused = any(op.type == _ATTENTION for op in run.ops) and any(match.scale for match in run.inputs.values())
+        return SoftmaxLayer.of(self.reference, run.part, run.match.source, arriving) if fused else None
+
+    def _with_score_step(self, run: LayerRun, judgement: Judgement) -> Judgement:
+        attention = self._int8_attention(run, run.arriving) if judgement.verdict == "poor scale" else None
+        if not attention:
+            return judgement
+        step = attention.score_step(self._calibrated)
+        fact = f"inside the attention, the scores and any mask share one int8 scale, whose step is about {step:.2g}"
+        return replace(judgement, reason=f"{judgement.reason}; {fact}")
 
     def _unused(self, run: LayerRun, judgement: Judgement) -> Array | None:
         if judgement.verdict == "defect":

@@ -16,10 +16,11 @@ from rkdiff.network.comparison import Progress, unwatched
 from rkdiff.network.onnx.clues import ClueFinder
 from rkdiff.network.onnx.costs import with_costs
 from rkdiff.network.onnx.layer_judge import LayerJudge
+from rkdiff.network.onnx.matching import source_name
 from rkdiff.network.onnx.model import OnnxModel, parse_onnx
 from rkdiff.network.onnx.reference import OnnxReference, all_tensors
 from rkdiff.network.onnx.survey import Survey, matched_ends
-from rkdiff.network.results import Layer, LayersReport
+from rkdiff.network.results import Clue, Layer, LayersReport
 from rkdiff.numerics.deviation import Deviation, measure
 from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE, Judgement
 from rkdiff.trace import Trace
@@ -165,13 +166,21 @@ class VendorComparison:
 
     def _missing_outputs(self, layers: Sequence[Layer]) -> Iterator[Layer]:
         graph, seen = self.model.graph, {layer.tensor for layer in layers if layer.is_output}
+        built = {source_name(tensor.name, graph.outputs) for tensor in self.trace.tensors_of("output")}
         for name in graph.outputs:
-            if name in graph.producers and name not in seen and (name not in self.values or self.values[name].size):
-                node = graph.nodes[graph.producers[name]]
-                judgement = Judgement("unchecked", "the build has no output of this name and size")
-                yield Layer(
-                    node.name, node.type, (node.name,), name, (), "", None, "stand-in", "onnxruntime", judgement, True
-                )
+            if name not in graph.producers or name in seen or (name in self.values and not self.values[name].size):
+                continue
+            node = graph.nodes[graph.producers[name]]
+            layer = Layer(
+                node.name, node.type, (node.name,), name, (), "", None, "stand-in", "onnxruntime",
+                Judgement("unchecked", "the build has no output of this name and size"), is_output=True,
+            )  # fmt: skip
+            if len(built) < len(graph.outputs) and name not in built:
+                cause = f"the compiler drops this output of a {node.type}"
+                judgement = Judgement("defect", f"the build lacks the output {name}")
+                clues = (Clue("known fault", "", (), cause),)
+                layer = replace(layer, produced_by="vendor's compiler", judgement=judgement, clues=clues)
+            yield layer
 
     def _unclaimed_overflows(self, layers: Sequence[Layer]) -> tuple[str, ...]:
         claimed = {clue.field for layer in layers for clue in layer.clues}

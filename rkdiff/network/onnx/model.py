@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -27,6 +28,15 @@ def parse_onnx(data: bytes, folder: Path | None = None, shapes: Shapes | None = 
     """`folder` holds any external weights. `shapes` sets the sizes of inputs; a free batch size is otherwise 1."""
     source = open_model(data, folder, ModelOptions(shapes=shapes or {}))
     return OnnxModel(source.proto, source.specs)
+
+
+def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(plain, value))
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    return {attribute.name: plain(helper.get_attribute_value(attribute)) for attribute in node.attribute}
 
 
 class OnnxModel:
@@ -62,6 +72,14 @@ class OnnxModel:
         if not nodes:
             raise RkdiffError("the model has no node that reads its input")
         self.graph = SourceGraph(tuple(nodes), specs, tuple(entry.name for entry in main.output))
+
+    @property
+    def opset(self) -> int:
+        return next((entry.version for entry in self.proto.opset_import if entry.domain in ("", "ai.onnx")), 1)
+
+    def constant(self, name: str) -> Array | None:
+        stored = self._constants.get(name) or self._constant_nodes.get(name)
+        return None if stored is None else numpy_helper.to_array(stored)
 
     def node_proto(self, node: int) -> onnx.NodeProto:
         proto: onnx.NodeProto = self.proto.graph.node[self._indices[node]]

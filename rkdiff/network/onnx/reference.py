@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,10 +55,21 @@ class OnnxReference:
             session = self._sessions[key] = self._sessions.get(key) or _session(
                 self.model.cut(part, self.values, outputs)
             )
-        with np.errstate(invalid="ignore", over="ignore"):
-            fed = {name: self._typed(name, inputs.get(name)) for name in self.model.graph.inputs_of(part)}
+        fed = self._fed(part, inputs)
         start = time.perf_counter()
         return _run(session, fed), time.perf_counter() - start
+
+    def compute_altered(self, output: str, inputs: Arrays, alter: Callable[[onnx.NodeProto], None]) -> Array:
+        """As `compute`, after `alter` has been given a copy of each node to change."""
+        part = self.part(inputs, [output])
+        model = onnx.load_model_from_string(self.model.cut(part, self.values, [output]))
+        for node in model.graph.node:
+            alter(node)
+        return _run(_session(model.SerializeToString()), self._fed(part, inputs))[output]
+
+    def _fed(self, part: Collection[int], inputs: Arrays) -> Arrays:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return {name: self._typed(name, inputs.get(name)) for name in self.model.graph.inputs_of(part)}
 
     def _typed(self, name: str, given: Array | None) -> Array:
         own = self.values[name]

@@ -15,6 +15,7 @@ from rkdiff.execute.device import Device
 from rkdiff.execute.session import Session
 from rkdiff.network.onnx.clues import ClueFinder
 from rkdiff.network.onnx.execution import Execution, Obstacle
+from rkdiff.network.onnx.known_faults import known_causes
 from rkdiff.network.onnx.layer_judge import LayerJudge, LayerRun
 from rkdiff.network.onnx.matching import Match, Stretch, by_name, by_value, nearby_tensors, stretch_to
 from rkdiff.network.onnx.reference import OnnxReference
@@ -151,8 +152,7 @@ class Survey:
         part = () if match.source in sources else self.reference.part(sources, [match.source])
         layer = self._described(match, stretch, part)
         if isinstance(outcome, Obstacle):
-            layer = self._obstructed(replace(layer, stood_in=True), outcome)
-            self.layers[name] = self.clues.explained(layer, stretch.ops, part) if layer.verdict == "defect" else layer
+            self.layers[name] = self._obstructed(replace(layer, stood_in=True), outcome, stretch, part)
         else:
             coarseness = math.hypot(*(self._coarseness.get(each, 0) for each in stretch.hidden))
             run = LayerRun(
@@ -187,7 +187,8 @@ class Survey:
             inside = self.judge.clipping_inside(run)
             if not inside and run.match.guessed and name not in self.trusted:
                 return False
-            explained = self.clues.explained(layer, stretch.ops, run.part, run)
+            causes = known_causes(self.trace, run.ops, run.part, self.reference, run)
+            explained = self.clues.explained(layer, stretch.ops, run.part, causes)
             layer = replace(layer, judgement=inside) if inside and not explained.clues else explained
         self.layers[name] = layer
         if unused is not None:
@@ -239,16 +240,21 @@ class Survey:
             tasks=self.clues.tasks_of(stretch.ops),
         )
 
-    def _obstructed(self, layer: Layer, obstacle: Obstacle) -> Layer:
-        op, fault = self.trace.ops[obstacle.op].name, obstacle.fault
+    def _obstructed(self, layer: Layer, obstacle: Obstacle, stretch: Stretch, part: Sequence[int]) -> Layer:
+        op, fault = self.trace.ops[obstacle.op], obstacle.fault
+        causes = known_causes(self.trace, [self.trace.ops[index] for index in stretch.ops], part, self.reference)
         if obstacle.withheld:
-            reason = f"{op} was not submitted: {obstacle.reason}; --force runs it anyway"
-            return replace(layer, device="stand-in", produced_by="lint", judgement=Judgement("defect", reason))
-        if fault is None:
-            unchecked = Judgement(
-                "unchecked", f"{op} cannot be executed ({obstacle.reason}); the reference's result stands in"
+            reason = f"{op.name} was not submitted: {obstacle.reason}; --force runs it anyway"
+            layer = replace(layer, device="stand-in", produced_by="lint")
+        elif fault:
+            reason = f"{op.name} did not finish; the reference's result stands in for the layers after it"
+            tasks = () if fault.task is None else (fault.task,)
+            layer = replace(layer, clues=(Clue("device", fault.field, tasks, fault.reason),))
+        elif causes and op.device == "cpu":
+            reason = f"{op.name} cannot be computed from what the file holds; the reference's result stands in"
+        else:
+            reason = f"{op.name} cannot be executed ({obstacle.reason}); the reference's result stands in"
+            return replace(
+                layer, device="stand-in", produced_by="onnxruntime", judgement=Judgement("unchecked", reason)
             )
-            return replace(layer, device="stand-in", produced_by="onnxruntime", judgement=unchecked)
-        clue = Clue("device", fault.field, () if fault.task is None else (fault.task,), fault.reason)
-        reason = f"{op} did not finish; the reference's result stands in for the layers after it"
-        return replace(layer, judgement=Judgement("defect", reason), clues=(clue,))
+        return self.clues.explained(replace(layer, judgement=Judgement("defect", reason)), stretch.ops, part, causes)

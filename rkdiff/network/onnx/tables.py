@@ -14,6 +14,17 @@ class TableActivation(NamedTuple):
     name: str
     absolute: float
     relative: float = 0.0
+    recurrent: bool = False
+    """The tables' errors enter a state, and add up over the time steps."""
+
+    def __str__(self) -> str:
+        if self.recurrent:
+            return (
+                f"the NPU reads the {self.name}'s Sigmoid and Tanh from tables, which together are off by up to "
+                f"{self.absolute:g} in each time step"
+            )
+        known = f"{self.absolute:g}" + (f" plus {self.relative:.0%}" if self.relative else "")
+        return f"the NPU reads {self.name} from a table, which is known to be off by up to {known}"
 
 
 # Most of each error arises beyond the ends of the table, where the curve is continued as a straight line.
@@ -28,6 +39,8 @@ ACTIVATIONS = (
     TableActivation("Mish", 0.016),
     TableActivation("Softplus", 0.019, 0.019),
     TableActivation("Elu", 0.002),
+    TableActivation("LSTM", 0.007, recurrent=True),
+    TableActivation("GRU", 0.007, recurrent=True),
 )
 
 
