@@ -22,7 +22,7 @@ from rkdiff.execute.session import Session
 from rkdiff.trace import Trace
 from rkdiff.workload import operands, random_shapes
 from rkdiff.workload.shape import Shape
-from tests.support import executing, npu_bench
+from tests.support import executing, npu_tasks
 
 _MOBILENET_SHAPES = 18
 _RUNS = 15
@@ -89,7 +89,7 @@ def _rounding_error(path: Path) -> float:
 
 def _recording(folder: Path) -> Iterator[Figure]:
     """The rule for padding in int8 depthwise was fitted to this recording, so bytes that it decides are set apart."""
-    same = np.equal(*npu_bench.depthwise_recording(folder)).reshape(4, 8, 8, 16)
+    same = np.equal(*npu_tasks.depthwise_recording(folder)).reshape(4, 8, 8, 16)
     fitted = np.zeros_like(same)
     fitted[:2, :, :, 1::2] = True
     fitted[:, 1:-1, 1:-1] = False

@@ -1,4 +1,4 @@
-"""ResNet-18, MobileNetV2 and a YOLO-style head as ONNX models, at full size or small, built without torch.
+"""ResNet-18, the MobileNets and a YOLO-style head as ONNX models, at full size or small, built without torch.
 
 `resnet18(small=True)`, `mobilenet_v2(small=True)` and `yolo_head(small=True)` give serialised models with one input,
 "input". `Graph` builds any other.
@@ -106,6 +106,18 @@ def _folded(state, conv, norm):
     scale = state[f"{norm}.weight"] / np.sqrt(state[f"{norm}.running_var"] + 1e-5)
     bias = state[f"{norm}.bias"] - state[f"{norm}.running_mean"] * scale
     return state[f"{conv}.weight"] * scale[:, None, None, None], bias
+
+
+def mobilenet_v1(small=False):
+    """With seeded weights."""
+    stages = [(64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), *[(512, 1)] * 5, (1024, 2), (1024, 1)]
+    side, classes = (48, 10) if small else (224, 1000)
+    graph = Graph(input=(1, 3, side, side))
+    x, channels = graph.relu6(graph.conv("input", 3, 32, 3, 2)), 32
+    for kernels, stride in stages[:3] if small else stages:
+        x = graph.relu6(graph.conv(x, channels, channels, 3, stride, groups=channels))
+        x, channels = graph.relu6(graph.conv(x, channels, kernels)), kernels
+    return graph.finish(graph.classifier(x, channels, classes))
 
 
 def mobilenet_v2(small=False):

@@ -5,43 +5,52 @@ Floating-point values are computed in float32. Integers are computed in float64,
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rkdiff.execute.software import native
+from rkdiff.execute.software.cubes import Cube, as_floats, joined, raw, shape_of, with_channels
 from rkdiff.execute.software.lookup import LookupTable
-from rkdiff.util.halves import narrow, widen
-
-Values = NDArray[Any]
+from rkdiff.execute.software.mac import Convolution
+from rkdiff.util.halves import narrow
 
 BINARY = {
     "ADD": np.add, "SUBTRACT": np.subtract, "MULTIPLY": np.multiply, "DIVIDE": np.divide,
     "MAX": np.maximum, "MIN": np.minimum,
 }  # fmt: skip
 UNARY = {"ABS": np.abs, "NEGATE": np.negative, "FLOOR": np.floor, "CEIL": np.ceil, "ROUND": np.rint}
-
-
-class Step(NamedTuple):
-    operation: str
-    """A key of BINARY or UNARY, or ROUND_AWAY, BY_SIGN or LOOK_UP."""
-    operands: tuple[Any, ...] = ()
-    """Numbers, or arrays of the working type that broadcast against the values."""
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Calculation:
-    """Values by row, column and channel, and the steps that are still to be applied to them."""
+    """Values for each pixel and channel, and the steps that are still to be applied to them."""
 
-    def __init__(self, source: Values, integer: bool | None = None) -> None:
-        """Say `integer` for integers that are held in a floating-point array."""
+    def __init__(
+        self, source: Cube | Convolution, shape: tuple[int, ...] | None = None, integer: bool | None = None
+    ) -> None:
+        """`shape` may cut the source's pixels into other rows, and drop channels or add some that hold zeros.
+
+        Say `integer` for integers that are held in a floating-point array.
+        """
         self.source = source
-        self.integer = source.dtype.kind in "iu" if integer is None else integer
-        self.working_type = np.dtype(np.float64 if self.integer else np.float32)
-        self.steps: list[Step] = []
+        pixels = source.pixels if isinstance(source, Convolution) else source
+        self.shape = shape or shape_of(pixels)
+        """The result's rows, columns and channels."""
+        self.integer = pixels.dtype.kind in "iu" if integer is None else integer
+        self.working_type = _FLOAT64 if self.integer else _FLOAT32
+        self.steps: list[tuple[str, tuple[Any, ...]]] = []
 
-    def apply(self, operation: str, *operands: Any) -> None:
-        self.steps.append(Step(operation, operands))
+    def apply(self, operation: str, *operands: Cube | float) -> None:
+        """`operation` is a key of BINARY or UNARY, or ROUND_AWAY. Channels that an operand lacks count as zeros."""
+        self.steps.append((operation, operands))
+
+    def fitted(self, operand: Cube | float) -> Any:
+        """An operand in the working type, shaped to broadcast against the result."""
+        if not isinstance(operand, np.ndarray):
+            return self.working_type.type(operand)
+        values = as_floats(operand, self.shape[-1], self.working_type)
+        return values if values.ndim == 1 else values.reshape(self.shape)
 
     def shift_right(self, shift: int, ties_away: bool = False) -> None:
         """Divide integers by a power of two, rounding to the nearest."""
@@ -65,34 +74,39 @@ class Calculation:
         self.apply("BY_SIGN", negative, positive, negative_addend, positive_addend)
 
     def look_up(self, table: LookupTable) -> None:
-        self.apply("LOOK_UP", table)
+        self.steps.append(("LOOK_UP", table))
         if self.integer:
             self.apply("ROUND")
 
-    def result(self, dtype: np.dtype[Any] | None = None) -> Values:
+    def result(self, dtype: np.dtype[Any] | None = None) -> Cube:
         """A new array, of the working type unless another is named. Values round to the nearest; integers saturate."""
-        dtype = self.working_type if dtype is None else dtype
-        loops = native.loops()
-        if loops and (result := loops.calculate(self.source, self.steps, self.working_type, dtype)) is not None:
-            return result
-        values = _as_floats(self.source, self.working_type)
-        for step in self.steps:
-            values = _applied(step, values)
+        target = np.empty(self.shape, self.working_type if dtype is None else dtype)
+        return (
+            target if native.calculate(self.source, self.steps, self.integer, target) else self._in_numpy(target.dtype)
+        )
+
+    def store(self, target: Cube) -> None:
+        """Put the result into an array by row, column, plane and lane, which may be memory that the source lies in."""
+        if not native.calculate(self.source, self.steps, self.integer, target):
+            atom = raw(target.shape[-1] * target.itemsize)
+            target.view(atom)[..., 0] = self.result(target.dtype).view(atom).reshape(target.shape[:-1])
+
+    def _in_numpy(self, dtype: np.dtype[Any]) -> Cube:
+        source, channels = self.source, self.shape[-1]
+        if isinstance(source, Convolution):
+            source = source.sums(channels)
+        elif not self.steps and source.dtype == dtype:  # A plain copy keeps every bit, even of a NaN.
+            return with_channels(joined(source), channels).reshape(self.shape).copy()
+        values = self.fitted(source)
+        for operation, operands in self.steps:
+            if isinstance(operands, LookupTable):
+                values = operands.interpolate(values)
+            else:
+                _apply(operation, [self.fitted(operand) for operand in operands], values)
         return _stored_as(values, dtype)
 
 
-def _as_floats(values: Values, dtype: np.dtype[Any]) -> Values:
-    if values.dtype == np.float16 and dtype == np.float32:
-        return widen(values)
-    return values.astype(dtype, order="C")
-
-
-def _applied(step: Step, values: Values) -> Values:
-    operation, operands = step
-    if operation == "LOOK_UP":
-        table: LookupTable = operands[0]
-        return table.interpolate(values)
-    operands = tuple(np.asarray(operand, values.dtype) for operand in operands)
+def _apply(operation: str, operands: list[Any], values: Cube) -> None:
     if operation == "BY_SIGN":
         negative = values < 0
         values *= np.where(negative, *operands[:2])
@@ -104,14 +118,13 @@ def _applied(step: Step, values: Values) -> Values:
         UNARY[operation](values, out=values)
     else:
         BINARY[operation](values, operands[0], out=values)
-    return values
 
 
-def _stored_as(values: Values, dtype: np.dtype[Any]) -> Values:
+def _stored_as(values: Cube, dtype: np.dtype[Any]) -> Cube:
     if dtype == np.float16:
         return narrow(values)
     if dtype.kind not in "iu":
         return values.astype(dtype, copy=False)
     if values.dtype == np.float32:
-        values = np.rint(np.nan_to_num(values.astype(np.float64)))
-    return np.clip(values, np.iinfo(dtype).min, np.iinfo(dtype).max, out=values).astype(dtype)
+        values = np.nan_to_num(values.astype(np.float64))
+    return np.clip(np.rint(values, out=values), np.iinfo(dtype).min, np.iinfo(dtype).max, out=values).astype(dtype)

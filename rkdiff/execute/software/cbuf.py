@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,19 +25,27 @@ class ConvolutionBuffer:
     def __init__(self, chip: Chip) -> None:
         self._bytes = np.zeros(chip.banks * chip.bank_bytes, np.uint8)
 
-    def keep(self, task: RunningTask, operand: str, content: Bytes) -> None:
-        """Store what a task fetched as its "DATA" or "WEIGHT". Banks fill in a circle, so of too much the end stays."""
-        banks, content = self._banks(task, operand), content.reshape(-1)
+    def keep(self, task: RunningTask, operand: str, fetched: NDArray[Any]) -> Bytes:
+        """Store what a task fetched as its "DATA" or "WEIGHT", and give its bytes, which must not be changed.
+
+        Banks fill in a circle, so of too much only the end stays.
+        """
+        banks = self._banks(task, operand)
+        if fetched.nbytes <= banks.size:
+            content = banks[: fetched.nbytes]
+            content.view(fetched.dtype).reshape(fetched.shape)[:] = fetched
+            return content
+        content = np.ascontiguousarray(fetched).reshape(-1).view(np.uint8)
         rest = content.size % banks.size
         banks[:rest] = content[content.size - rest :]
-        if content.size > rest:
-            banks[rest:] = content[content.size - banks.size : content.size - rest]
+        banks[rest:] = content[content.size - banks.size : content.size - rest]
+        return content
 
-    def reused(self, task: RunningTask, operand: str, shape: tuple[int, ...]) -> Bytes:
-        """What a task finds in its banks when it skips the fetch, as bytes of that shape."""
-        banks, size = self._banks(task, operand), math.prod(shape)
+    def reused(self, task: RunningTask, operand: str, size: int) -> Bytes:
+        """The bytes that a task finds in its banks when it skips the fetch."""
+        banks = self._banks(task, operand)
         check_size(size, f"CNA_CBUF_CON0.{operand}_REUSE")
-        return banks[:size].reshape(shape) if size <= banks.size else np.resize(banks, shape)
+        return banks[:size] if size <= banks.size else np.resize(banks, size)
 
     def _banks(self, task: RunningTask, operand: str) -> Bytes:
         """At least one bank, and none past the last. Lint reports counts that break those limits."""

@@ -9,49 +9,57 @@ import numpy as np
 
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software import lookup, rdma
-from rkdiff.execute.software.arithmetic import BINARY, UNARY, Calculation, Values
+from rkdiff.execute.software.arithmetic import BINARY, UNARY, Calculation
 from rkdiff.execute.software.cbuf import ConvolutionBuffer
 from rkdiff.execute.software.convolution import convolve
-from rkdiff.execute.software.memory import NpuMemory, atoms_of, check_size, with_channels
+from rkdiff.execute.software.cubes import Cube, atoms_of, joined
+from rkdiff.execute.software.memory import NpuMemory, check_size
 from rkdiff.execute.software.registers import RunningTask
 from rkdiff.hardware.dtype import BFLOAT16, FLOAT16, FLOAT32, INT8, INT16, INT32, DType
 
 _FROM_MEMORY = "DPU_FEATURE_MODE_CFG.FLYING_MODE"
 _UNPOOLING = "DPU_RDMA_RDMA_SRC_DMA_CFG.UNPOOLING_EN"
 _CHANNELS = "DPU_DATA_CUBE_CHANNEL.CHANNEL"
+_REAL_CHANNELS = "DPU_DATA_CUBE_CHANNEL.ORIG_CHANNEL"
 _OPERAND_SIZE = "DPU_RDMA_RDMA_ERDMA_CFG.ERDMA_DATA_SIZE"
 _STORED_TYPES = (INT8, INT16, INT32, FLOAT16, BFLOAT16, FLOAT32)
 _OPERAND_LANES = 8
 
 
-def process(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer) -> Values:
-    """The task's result in its output type, by row, column and channel."""
+def process(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer) -> tuple[Calculation, DType]:
+    """The task's result, which is still to be computed, and the type to store it in."""
     output = task.dtype("DPU_DATA_FORMAT.OUT_PRECISION", *_STORED_TYPES)
     processing = task.dtype("DPU_DATA_FORMAT.PROC_PRECISION")
     if not task[_FROM_MEMORY]:
         if not task.convolves:
             raise ExecutionError("the DPU waits for a convolution, which the task does not start", field=_FROM_MEMORY)
-        values = convolve(task, memory, cbuf, _weight_offsets(task, memory) if processing.is_integer else None)
-        values.source = _as_cube(task, values.source)
+        sums = convolve(task, memory, cbuf, _weight_offsets(task, memory) if processing.is_integer else None)
+        height, width = task["DPU_DATA_CUBE_HEIGHT.HEIGHT"], task["DPU_DATA_CUBE_WIDTH.WIDTH"]
+        _check_pixels(height, width, sums.rows.outputs, sums.columns.outputs)
+        values = Calculation(sums, (height, width, task[_CHANNELS]))
+        if values.integer:
+            values.shift_right(task["CORE_CLIP_TRUNCATE.CLIP_TRUNCATE"], task.on("CORE_CLIP_TRUNCATE.ROUND_TYPE"))
         _Stages(task, memory, values, processing).apply(output)
-        return values.result(output.numpy)
+        return values, output
 
     stored = task.dtype("DPU_RDMA_RDMA_FEATURE_MODE_CFG.IN_PRECISION", *_STORED_TYPES)
     if stored is INT16 and processing is FLOAT16:
         # Nothing converts int16 on the way in, nor back on the way out. The vendor's Sqrt divides fp16 values so.
         stored, output = FLOAT16, FLOAT16 if output is INT16 else output
     source = rdma.main_input(task, memory, _FROM_MEMORY, stored)
-    values = Calculation(source if task[_UNPOOLING] else with_channels(source, task[_CHANNELS]))
+    values = Calculation(source, None if task[_UNPOOLING] else (*source.shape[:2], task[_CHANNELS]))
     _Stages(task, memory, values, processing).apply(output)
     if task[_UNPOOLING]:
-        return _enlarged(task, values).view(output.numpy)
-    result = values.result(output.numpy) if values.steps or stored is not output else values.source
-    # The channels that only fill the last atom get a value of their own, such as the zero point.
-    result[..., task["DPU_DATA_CUBE_CHANNEL.ORIG_CHANNEL"] :] = task.constant("DPU_OFFSET_PEND.OFFSET_PEND", output)
-    return result
+        return Calculation(_enlarged(task, values, joined(source)).view(output.numpy)), output
+    if task[_REAL_CHANNELS] < task[_CHANNELS]:
+        # The channels that only fill the last atom get a value of their own, such as the zero point.
+        result = values.result(output.numpy)
+        result[..., task[_REAL_CHANNELS] :] = task.constant("DPU_OFFSET_PEND.OFFSET_PEND", output)
+        values = Calculation(result)
+    return values, output
 
 
-def _enlarged(task: RunningTask, values: Calculation) -> Values:
+def _enlarged(task: RunningTask, values: Calculation, pixels: Cube) -> Cube:
     """Each pixel repeated along its row, and each plane once for every row of the kernel."""
     setup = "DPU_RDMA_RDMA_SRC_DMA_CFG"
     height, width = task[f"{setup}.KERNEL_HEIGHT"], task[f"{setup}.KERNEL_WIDTH"]
@@ -60,26 +68,23 @@ def _enlarged(task: RunningTask, values: Calculation) -> Values:
     if values.steps:
         task.refuse(_UNPOOLING, "with arithmetic")
     task.require_zero("DPU_RDMA_RDMA_PAD_CFG.PAD_TOP", "DPU_RDMA_RDMA_PAD_CFG.PAD_LEFT")
-    check_size(values.source.nbytes * height * width, _UNPOOLING)
-    return atoms_of(values.source, task.chip).repeat(width, axis=1).repeat(height, axis=2)
+    check_size(pixels.nbytes * height * width, _UNPOOLING)
+    return atoms_of(pixels, task.chip).repeat(width, axis=1).repeat(height, axis=2)
 
 
-def _as_cube(task: RunningTask, pixels: Values, shape: tuple[int, ...] | None = None) -> Values:
+def _check_pixels(height: int, width: int, rows: int, columns: int) -> None:
     """Pixels arrive one after another, and the DPU cuts them into rows of its own width."""
-    height, width = shape or (task["DPU_DATA_CUBE_HEIGHT.HEIGHT"], task["DPU_DATA_CUBE_WIDTH.WIDTH"])
-    rows, columns, channels = pixels.shape
     if height * width != rows * columns:
         field = "DPU_DATA_CUBE_HEIGHT.HEIGHT" if width == columns else "DPU_DATA_CUBE_WIDTH.WIDTH"
         raise ExecutionError(f"the DPU expects {height}x{width} pixels and is sent {rows}x{columns}", field=field)
-    return pixels.reshape(height, width, channels)
 
 
-def _weight_offsets(task: RunningTask, memory: NpuMemory) -> Values | None:
+def _weight_offsets(task: RunningTask, memory: NpuMemory) -> Cube | None:
     if task["DPU_BS_OW_CFG.OD_BYPASS"]:
         return None
     if task["DPU_BS_OW_CFG.OW_SRC"]:
         return rdma.column(task, memory, "BS", "weight offset", "DPU_BS_OW_CFG.OW_SRC", INT16)
-    return np.full(task[_CHANNELS], task["DPU_BS_OW_OP.OW_OP"])
+    return np.full(task[_CHANNELS], task["DPU_BS_OW_OP.OW_OP"], np.int32)
 
 
 class _Stages:
@@ -113,7 +118,8 @@ class _Stages:
         if not task[f"{setup}_ALU_BYPASS"]:
             constant = f"DPU_{stage}_ALU_CFG.{stage}_ALU_OPERAND"
             addend = self._per_channel(stage, "addend", f"{setup}_ALU_SRC", constant, self._wide)
-            addend = addend if task.choice(f"{setup}_ALU_ALGO", "ADD", "SUBTRACT") == "ADD" else -addend
+            if task.choice(f"{setup}_ALU_ALGO", "ADD", "SUBTRACT") == "SUBTRACT":
+                addend = -self._values.fitted(addend)
         multiplies = not task[f"{setup}_MUL_BYPASS"]
         if addend is not None and (stage == "BS" or not multiplies):
             self._values.apply("ADD", addend)
@@ -128,23 +134,23 @@ class _Stages:
 
     def _per_channel(self, stage: str, column: str, source: str, constant: str, dtype: DType) -> Any:
         if self._task[source]:
-            return self._fitted(rdma.column(self._task, self._memory, stage, column, source, dtype)).result()
+            return rdma.column(self._task, self._memory, stage, column, source, dtype)
         return float(self._task.constant(constant, dtype))
-
-    def _fitted(self, operand: Values) -> Calculation:
-        return Calculation(with_channels(operand, self._values.source.shape[-1]), self._values.integer)
 
     def _multiply(self, factor: Any, addend: Any, shifts: tuple[str, str], only_negatives: bool) -> None:
         """Integers are then shifted right, by the first field if they were negative and by the second if not."""
         values = self._values
-        negative, positive = (0.5 ** self._task[name] if values.integer else 1.0 for name in shifts)
+        negative, positive = (0.5 ** self._task[shifts[0]], 0.5 ** self._task[shifts[1]]) if values.integer else (1, 1)
         if only_negatives or negative != positive:
-            addends = () if addend is None else (addend * negative, addend * positive)
+            factor = values.fitted(factor)
+            addends = () if addend is None else (values.fitted(addend) * negative, values.fitted(addend) * positive)
             values.multiply_by_sign(factor * negative, positive if only_negatives else factor * positive, *addends)
         else:
-            values.apply("MULTIPLY", factor if positive == 1 else factor * positive)
+            values.apply("MULTIPLY", factor)
             if addend is not None:
-                values.apply("ADD", addend * positive)
+                values.apply("ADD", addend)
+            if positive != 1:
+                values.apply("MULTIPLY", positive)
         if min(negative, positive) < 1:
             values.apply("ROUND")
 
@@ -169,25 +175,32 @@ class _Stages:
             task.refuse("DPU_EW_CFG.EW_ALU_ALGO", "for integers")
         self._values.apply(name, *(() if name in UNARY else (self._second_operand(),)))
 
-    def _second_operand(self) -> Values:
-        task, shape = self._task, self._values.source.shape
+    def _second_operand(self) -> Cube:
+        task, (height, width, channels) = self._task, self._values.shape
         if task.stage_reads_memory("EW"):
             types = {"BITS_8": INT8, "BITS_16": self._narrow, "BITS_32": self._wide}
             stored = rdma.operand(task, self._memory, "DPU_EW_CFG.EW_OP_SRC", types[task.choice(_OPERAND_SIZE, *types)])
-            stored = stored if stored.ndim == 1 else _as_cube(task, stored, shape[:2])
+            if stored.ndim > 1:
+                _check_pixels(height, width, *stored.shape[:2])
+            if stored.shape[2:] == (1,):
+                stored = stored.repeat(channels, axis=2)
         else:
             lanes = [task.constant(f"DPU_EW_OP_VALUE_{n}.EW_OPERAND_{n}", self._wide) for n in range(_OPERAND_LANES)]
-            stored = np.resize(np.array(lanes, self._wide.numpy), shape[-1])
-        operand = self._fitted(np.broadcast_to(stored, shape) if stored.shape[2:] == (1,) else stored)
-        if operand.integer and not task["DPU_EW_CFG.EW_OP_CVT_BYPASS"]:
-            operand.convert(
-                task.constant("DPU_EW_CVT_SCALE_VALUE.EW_OP_CVT_SCALE", INT16),
-                task["DPU_EW_CVT_OFFSET_VALUE.EW_OP_CVT_OFFSET"],
-                task["DPU_EW_CVT_SCALE_VALUE.EW_OP_CVT_SHIFT"],
-                offset_first=task.on("DPU_EW_CFG.EW_CVT_TYPE"),
-                ties_away=task.on("DPU_EW_CFG.EW_CVT_ROUND"),
-            )
-        return operand.result()
+            stored = np.resize(np.array(lanes, self._wide.numpy), channels)
+        if not self._values.integer or task["DPU_EW_CFG.EW_OP_CVT_BYPASS"]:
+            return stored
+        shared = stored.ndim == 1
+        operand = (
+            Calculation(stored[None, None], (1, 1, channels)) if shared else Calculation(stored, self._values.shape)
+        )
+        operand.convert(
+            task.constant("DPU_EW_CVT_SCALE_VALUE.EW_OP_CVT_SCALE", INT16),
+            task["DPU_EW_CVT_OFFSET_VALUE.EW_OP_CVT_OFFSET"],
+            task["DPU_EW_CVT_SCALE_VALUE.EW_OP_CVT_SHIFT"],
+            offset_first=task.on("DPU_EW_CFG.EW_CVT_TYPE"),
+            ties_away=task.on("DPU_EW_CFG.EW_CVT_ROUND"),
+        )
+        return operand.result()[0, 0] if shared else operand.result()
 
     def _convert(self, output: DType) -> None:
         task, values = self._task, self._values

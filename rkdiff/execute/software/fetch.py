@@ -11,8 +11,10 @@ from rkdiff.decode.view import Loop, Walk
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software.arithmetic import Calculation
 from rkdiff.execute.software.cbuf import Bytes, ConvolutionBuffer
-from rkdiff.execute.software.memory import NpuMemory, pixels_of
+from rkdiff.execute.software.cubes import Cube, joined
+from rkdiff.execute.software.memory import NpuMemory
 from rkdiff.execute.software.registers import RunningTask
+from rkdiff.execute.software.weights import Weights
 from rkdiff.hardware.chip import Chip
 from rkdiff.hardware.dtype import INT4, INT8, TF32, DType
 
@@ -36,8 +38,8 @@ class Kernels(NamedTuple):
     depthwise: bool
 
 
-def features(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype: DType) -> NDArray[Any]:
-    """By row, column and channel. The array may be the CBUF's own, so it must not be changed."""
+def features(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype: DType) -> tuple[Cube, int]:
+    """The input, and how many of its channels count. The array may be the CBUF's own, so it must not be changed."""
     height, width = task.positive("CNA_DATA_SIZE0.DATAIN_HEIGHT"), task.positive("CNA_DATA_SIZE0.DATAIN_WIDTH")
     task.choice(_PIXEL_MODE, *task.schema.field(_PIXEL_MODE).enum.values())
     if task.packed != task.on("CNA_CONV_CON1.NONALIGN_DMA"):
@@ -47,17 +49,17 @@ def features(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtyp
     channels = task.pixel_channels if task.packed else task.positive("CNA_DATA_SIZE1.DATAIN_CHANNEL")
     planes, _, pixel = task.input_walk.loops
     if task["CNA_CBUF_CON0.DATA_REUSE"]:
-        content = cbuf.reused(task, "DATA", (height, width, planes.count * pixel.step))
+        content = cbuf.reused(task, "DATA", height * planes.count * width * pixel.step)
     else:
-        content = _converted(task, pixels_of(memory.view(task, task.input_walk), np.uint8), dtype)
-        cbuf.keep(task, "DATA", content)
-    return _elements(content, dtype)[..., :channels]
+        fetched = memory.view(task, task.input_walk)
+        if not task["CNA_CVT_CON0.CVT_BYPASS"]:
+            fetched = _converted(task, fetched, dtype)
+        content = cbuf.keep(task, "DATA", fetched.swapaxes(0, 1))
+    return _elements(content.reshape(height, planes.count, width, pixel.step), dtype).swapaxes(1, 2), channels
 
 
-def _converted(task: RunningTask, pixels: Bytes, dtype: DType) -> Bytes:
+def _converted(task: RunningTask, planes: NDArray[Any], dtype: DType) -> NDArray[Any]:
     """The input converter, which has a scale and an offset for each of four channels."""
-    if task["CNA_CVT_CON0.CVT_BYPASS"]:
-        return pixels
     if dtype is not INT8:
         task.refuse("CNA_CVT_CON0.CVT_BYPASS", f"for {dtype} input")
     settings = [
@@ -65,14 +67,15 @@ def _converted(task: RunningTask, pixels: Bytes, dtype: DType) -> Bytes:
         + [task[f"CNA_CVT_CON0.CVT_TRUNCATE_{n}"]]
         for n in range(_CONVERTER_CHANNELS)
     ]
-    scale, offset, shift = np.array(settings, np.float64)[np.arange(pixels.shape[-1]) % _CONVERTER_CHANNELS].T
+    pixels = joined(planes.transpose(1, 2, 0)[..., None].view(np.uint8))
+    scale, offset, shift = np.array(settings, np.float64)[np.arange(pixels.shape[-1]) % _CONVERTER_CHANNELS].T.copy()
     values = Calculation(pixels.view(np.int8 if task["CNA_CVT_CON0.DATA_SIGN"] else np.uint8))
     offset_first, ties_away = task.on("CNA_CVT_CON0.CVT_TYPE"), task.on("CNA_CVT_CON0.ROUND_TYPE")
     values.convert(scale, offset, shift, offset_first=offset_first, ties_away=ties_away)
-    return values.result(INT8.numpy).view(np.uint8)
+    return values.result(INT8.numpy).view(planes.dtype).transpose(2, 0, 1)
 
 
-def kernels(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype: DType) -> Kernels:
+def kernels(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype: DType) -> Weights:
     height, width = task.positive("CNA_WEIGHT_SIZE2.WEIGHT_HEIGHT"), task.positive("CNA_WEIGHT_SIZE2.WEIGHT_WIDTH")
     count, size = 1 if task.depthwise else task.positive(_KERNELS), task[_KERNEL_BYTES]
     channels = dtype.count(size // (height * width))
@@ -80,37 +83,23 @@ def kernels(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype
         raise ExecutionError(f"{size} bytes do not hold one channel of a {height}x{width} kernel", field=_KERNEL_BYTES)
     size = dtype.size(channels) * height * width
     if task["CNA_CBUF_CON0.WEIGHT_REUSE"]:
-        content = cbuf.reused(task, "WEIGHT", (count, size))
+        content = cbuf.reused(task, "WEIGHT", count * size)
     else:
         walk = Walk("CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0", (Loop(count, size, _KERNELS), Loop(size, 1, _KERNEL_BYTES)))
-        content = memory.view(task, walk, np.uint8)
+        content = memory.view(task, walk, np.uint8).ravel()
         cbuf.keep(task, "WEIGHT", content)
-    return Kernels(content, dtype, count, height, width, channels, task.depthwise)
+    return _weights(Kernels(content, dtype, count, height, width, channels, task.depthwise), task.chip)
 
 
 def unblocked(stored: Kernels, chip: Chip) -> NDArray[Any]:
-    """By kernel, row, column and channel.
-
-    Memory holds, outermost first: groups of kernels, groups of channels, rows, columns, kernels, channels. A short
-    last group is stored short.
-    """
-    taps = stored.height * stored.width
-    source = _elements(np.frombuffer(stored.content, np.uint8), stored.dtype).reshape(stored.number, -1)
-    result = np.empty((stored.number, taps, stored.channels), source.dtype)
-    for first, blocks, size in _groups(stored.number, chip.kernel_group(stored.dtype)):
-        kept = slice(first, first + blocks * size)
-        rows = source[kept].reshape(blocks, -1)
-        for start, count, depth in _groups(stored.channels, chip.channel_group(stored.dtype, stored.depthwise)):
-            end, run = start + count * depth, f"V{depth * source.itemsize}"
-            part = rows[:, start * taps * size : end * taps * size].view(run).reshape(blocks, count, taps, size)
-            result[kept, :, start:end].view(run).reshape(blocks, size, taps, count)[:] = part.transpose(0, 3, 2, 1)
-    return result.reshape(stored.number, stored.height, stored.width, stored.channels)
+    """By kernel, row, column and channel."""
+    return _weights(stored, chip).unblocked()
 
 
-def _groups(total: int, size: int) -> list[tuple[int, int, int]]:
-    """The start, number and size of the whole groups, and of the short one."""
-    whole, rest = divmod(total, size)
-    return [part for part in ((0, whole, size), (whole * size, 1, rest)) if part[1] and part[2]]
+def _weights(stored: Kernels, chip: Chip) -> Weights:
+    content, dtype, number, height, width, channels, depthwise = stored
+    groups = chip.kernel_group(dtype), chip.channel_group(dtype, depthwise)
+    return Weights(_elements(np.frombuffer(content, np.uint8), dtype), number, height, width, channels, *groups)
 
 
 def _elements(content: Bytes, dtype: DType) -> NDArray[Any]:

@@ -14,7 +14,10 @@ _END_TO_END = 2
 
 
 class LookupTable(NamedTuple):
-    """A function that is linear between its entries, and follows a slope of its own beyond each end."""
+    """A function that is linear between its entries, and follows a slope of its own beyond each end.
+
+    c/steps.h reads these members by position.
+    """
 
     entries: NDArray[np.float32]
     rises: NDArray[np.float32]

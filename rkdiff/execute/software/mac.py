@@ -1,28 +1,25 @@
-"""The sums of products of a convolution. Floating-point sums are float32, and integer sums are exact."""
+"""The sums of products of a convolution, in numpy. Floating-point sums are float32, and integer sums are exact."""
 
 from __future__ import annotations
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rkdiff.execute.software import native
-from rkdiff.execute.software.arithmetic import Calculation
-from rkdiff.execute.software.memory import check_size, with_channels
-
-Array = NDArray[Any]
+from rkdiff.execute.software.cubes import Cube, as_floats, with_channels
+from rkdiff.execute.software.memory import check_size
+from rkdiff.execute.software.native import SMALL_WORK
+from rkdiff.execute.software.weights import Weights
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _EXACT_IN_FLOAT32 = 2**24
 _PATCH_ELEMENTS = 1 << 18  # Of one band of windows, so that it is still in the cache when it is multiplied.
 _SHORTEST_BAND = 256
 _SHORTEST_RUN = 64
-_RUNS_IN_INT32 = 2**31 // _EXACT_IN_FLOAT32 - 1
 
 
 class Window(NamedTuple):
-    """How the kernel moves along one axis."""
+    """How the kernel moves along one axis. Padding at the far end follows from the number of outputs."""
 
     outputs: int
     taps: int
@@ -35,70 +32,107 @@ class Window(NamedTuple):
         return (self.outputs - 1) * self.stride + (self.taps - 1) * self.dilation + 1
 
 
-def direct(padded: Array, weights: Array, offsets: Array | None, rows: Window, columns: Window, outputs: int) -> Array:
-    """Sums by row, column and kernel, filled with zeros to `outputs` channels.
+class Convolution(NamedTuple):
+    """Sums that are still to be computed. c/binding.c reads these members by position."""
 
-    `offsets` has a number for each kernel, which is added to all its weights.
-    """
-    depth = weights[0].size
-    run = _exact_run(padded, offsets, depth)
-    kind = _FLOAT32 if run >= min(depth, _SHORTEST_RUN) else _FLOAT64
-    run = run if kind == _FLOAT32 else depth
-    loops = native.loops()
-    if loops and kind == _FLOAT32 and depth // run < _RUNS_IN_INT32:
-        return loops.direct(_floats(padded, kind), weights, offsets, rows, columns, outputs, run if run < depth else 0)
-    matrix = _floats(weights, kind).reshape(len(weights), depth).T
-    if offsets is not None:
-        matrix += offsets
-    patches = _patches(_floats(padded, kind), rows, columns)
-    sums = np.empty((rows.outputs, columns.outputs, len(weights)), _FLOAT64 if run < depth else kind)
-    band = -(-max(_PATCH_ELEMENTS // depth, _SHORTEST_BAND) // columns.outputs)
+    pixels: Cube
+    fill: Cube | float
+    """What padding holds."""
+    offsets: Cube | int
+    """A number for each kernel, or in depthwise mode for each channel, which is added to its weights. 0 for none."""
+    weights: Weights
+    rows: Window
+    columns: Window
+    channels: int
+    """How many of the input's channels take part."""
+    depthwise: bool
+
+    @property
+    def depth(self) -> int:
+        """The products in one sum."""
+        return self.rows.taps * self.columns.taps * (1 if self.depthwise else self.channels)
+
+    def sums(self, outputs: int) -> Cube:
+        """By row, column and kernel, filled with zeros to `outputs` channels."""
+        count = self.channels if self.depthwise else min(self.weights.number, outputs)
+        offsets = as_floats(self.offsets, count, _FLOAT32) if isinstance(self.offsets, np.ndarray) else np.zeros(1)
+        run = self._exact_run(int(np.abs(offsets).max()))
+        if run >= (self.depth if self.depthwise else min(self.depth, _SHORTEST_RUN)):
+            kind = _FLOAT32
+        else:
+            kind, run = _FLOAT64, self.depth
+        stored = self.weights.unblocked()[:count, ..., : self.channels]
+        weights = as_floats(stored.reshape(-1, 1, self.channels), self.channels, kind)
+        matrix = weights.reshape(self.depth, count) if self.depthwise else weights.reshape(count, self.depth).T
+        if offsets.any():
+            matrix += offsets
+        padded = self._padded(kind)
+        if self.depthwise:
+            return with_channels(_depthwise(self._patches(padded), matrix), outputs)
+        small = self.rows.outputs * self.columns.outputs * outputs * self.depth <= SMALL_WORK
+        multiply = _in_order if small and self.pixels.dtype.kind != "i" else _by_bands
+        sums = multiply(self._patches(padded), matrix, run)
+        if np.isnan(sums[..., 0]).any():
+            # The vendor's streams read leftover memory, which may spell NaN, and give it weights of zero.
+            padded[..., ~weights.any(axis=(0, 1))] = 0
+            sums = multiply(self._patches(padded), matrix, run)
+        return with_channels(sums, outputs)
+
+    def _exact_run(self, largest_offset: int) -> int:
+        """How many products may be summed in float32. For integers, that is as many as stay exact."""
+        if self.pixels.dtype.kind != "i":
+            return self.depth
+        largest = 1 << 8 * self.pixels.itemsize - 1
+        return min(_EXACT_IN_FLOAT32 // (largest * (largest + largest_offset)), self.depth)
+
+    def _padded(self, kind: np.dtype[Any]) -> Cube:
+        """Exactly the pixels that the windows cover."""
+        top, left, height, width = self.rows.padding, self.columns.padding, self.rows.extent, self.columns.extent
+        inside = as_floats(self.pixels[: max(height - top, 0), : max(width - left, 0)], self.channels, kind)
+        if inside.shape[:2] == (height, width):
+            return inside
+        padded = np.empty((height, width, self.channels), kind)
+        bottom, right = top + inside.shape[0], left + inside.shape[1]
+        padded[top:bottom, left:right] = inside
+        padded[:top] = padded[bottom:] = padded[:, :left] = padded[:, right:] = self.fill
+        return padded
+
+    def _patches(self, padded: Cube) -> Cube:
+        """A view by output row, output column, kernel row, kernel column and channel."""
+        (row, column, channel), rows, columns = padded.strides, self.rows, self.columns
+        return np.lib.stride_tricks.as_strided(
+            padded,
+            (rows.outputs, columns.outputs, rows.taps, columns.taps, self.channels),
+            (row * rows.stride, column * columns.stride, row * rows.dilation, column * columns.dilation, channel),
+        )
+
+
+def _by_bands(patches: Cube, matrix: Cube, run: int) -> Cube:
+    """With numpy's matrix product, for `run` rows of the matrix at a time."""
+    (height, width), (depth, kernels) = patches.shape[:2], matrix.shape
+    sums = np.empty((height, width, kernels), _FLOAT64 if run < depth else matrix.dtype)
+    band = -(-max(_PATCH_ELEMENTS // depth, _SHORTEST_BAND) // width)
     check_size(patches[:band].nbytes, "CNA_DATA_SIZE3.DATAOUT_ATOMICS")
-    for top in range(0, rows.outputs, band):
-        flat, target = patches[top : top + band].reshape(-1, depth), sums[top : top + band].reshape(-1, len(weights))
+    for top in range(0, height, band):
+        flat, target = patches[top : top + band].reshape(-1, depth), sums[top : top + band].reshape(-1, kernels)
         target[:] = flat[:, :run] @ matrix[:run]
         for start in range(run, depth, run):
             target += flat[:, start : start + run] @ matrix[start : start + run]
-    return with_channels(sums, outputs)
+    return sums
 
 
-def depthwise(padded: Array, weights: Array, offsets: Array | None, rows: Window, columns: Window) -> Array:
-    """Sums by row, column and channel. `offsets` has a number for each channel, which is added to its weights."""
-    taps = rows.taps * columns.taps
-    kind = _FLOAT32 if _exact_run(padded, offsets, taps) == taps else _FLOAT64
-    padded, weights = _floats(padded, kind), _floats(weights, kind)
-    if offsets is not None:
-        weights += offsets
-    loops = native.loops()
-    if loops and kind == _FLOAT32:
-        return loops.depthwise(padded, weights, rows, columns)
-    patches = _patches(padded, rows, columns)
-    if columns.stride != 1:
-        return np.einsum("yxijc,ijc->yxc", patches, weights)  # type: ignore[no-any-return]
-    # With a whole row as the inner loop, numpy spends its time multiplying.
-    lines = patches.transpose(0, 2, 3, 1, 4).reshape(rows.outputs, rows.taps, columns.taps, -1)
-    sums: Array = np.einsum("yijn,ijn->yn", lines, np.tile(weights, columns.outputs))
-    return sums.reshape(rows.outputs, columns.outputs, -1)
+def _in_order(patches: Cube, matrix: Cube, depth: int) -> Cube:
+    """One product after another, as the loops in C add them."""
+    # numpy keeps that order only along an axis that is not the innermost, so there are two kernels at least.
+    kernels = with_channels(matrix, max(matrix.shape[1], 2))
+    products = np.multiply(patches.reshape(-1, depth).T[:, :, None], kernels[:, None], order="C")
+    sums: Cube = np.add.reduce(products, initial=0)
+    return sums.reshape(*patches.shape[:2], -1)[..., : matrix.shape[1]]
 
 
-def _floats(values: Array, kind: np.dtype[Any]) -> Array:
-    return Calculation(values, integer=kind == _FLOAT64).result()
-
-
-def _exact_run(pixels: Array, offsets: Array | None, depth: int) -> int:
-    """How many of `depth` products may be summed in float32. For integers, that is as many as stay exact."""
-    if pixels.dtype.kind != "i":
-        return depth
-    largest = 1 << 8 * pixels.itemsize - 1
-    largest_weight = largest + (0 if offsets is None else int(np.abs(offsets).max()))
-    return min(_EXACT_IN_FLOAT32 // (largest * largest_weight), depth)
-
-
-def _patches(padded: Array, rows: Window, columns: Window) -> Array:
-    """A view by output row, output column, kernel row, kernel column and channel."""
-    row, column, channel = padded.strides
-    return np.lib.stride_tricks.as_strided(
-        padded,
-        (rows.outputs, columns.outputs, rows.taps, columns.taps, padded.shape[-1]),
-        (row * rows.stride, column * columns.stride, row * rows.dilation, column * columns.dilation, channel),
-    )
+def _depthwise(patches: Cube, matrix: Cube) -> Cube:
+    height, width, _, columns, channels = patches.shape
+    sums = np.zeros((height, width, channels), matrix.dtype)
+    for tap, weights in enumerate(matrix):
+        sums += patches[:, :, tap // columns, tap % columns] * weights
+    return sums

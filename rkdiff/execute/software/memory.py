@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from functools import cache
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from numpy.typing import DTypeLike, NDArray
 from rkdiff.decode.view import Loop, Walk
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import AccessError, Memory, UnsupportedModeError
+from rkdiff.execute.software.cubes import Cube, raw
 from rkdiff.execute.software.registers import RunningTask
-from rkdiff.hardware.chip import Chip
 from rkdiff.util import limits
 
 _PAGE = 4096
@@ -31,14 +31,19 @@ class NpuMemory:
         self._regions: dict[int, tuple[Memory, NDArray[np.uint8]]] = {}
 
     def allocate(self, size: int, name: str, written_by_device: bool) -> Memory:
-        """At the lowest address that leaves a gap on both sides, so that an overrun meets no other buffer."""
+        """With a gap on both sides, so that an overrun meets no other buffer: after the last one, if there is room."""
         limits.check(size, limits.FILE_BYTES, f"the size in bytes of buffer {name!r}")
-        address = _FIRST_ADDRESS
-        for start in self._starts:
-            if address + size + _GUARD <= start:
-                break
-            address = max(address, -(-(start + self._regions[start][0].size) // _PAGE) * _PAGE + _GUARD)
+        address = max(self._after(self._starts[-1]), _FIRST_ADDRESS) if self._starts else _FIRST_ADDRESS
+        if address + size > _END:
+            address = _FIRST_ADDRESS
+            for start in self._starts:
+                if address + size + _GUARD <= start:
+                    break
+                address = max(address, self._after(start))
         return self.map(Memory(address, size, name, written_by_device), np.zeros(size, np.uint8))
+
+    def _after(self, start: int) -> int:
+        return -(-(start + self._regions[start][0].size) // _PAGE) * _PAGE + _GUARD
 
     def map(self, memory: Memory, content: NDArray[np.uint8]) -> Memory:
         if not 0 <= memory.address <= _END - memory.size:
@@ -68,11 +73,21 @@ class NpuMemory:
 
     def view(self, task: RunningTask, walk: Walk[int], dtype: DTypeLike | None = None) -> NDArray[Any]:
         """What a DMA engine sees. Without a type, an element is as many raw bytes as the innermost loop's step."""
-        kind = _raw(walk.loops[-1].step) if dtype is None else np.dtype(dtype)
+        kind = raw(walk.loops[-1].step) if dtype is None else np.dtype(dtype)
         return self.view_at(task[walk.address], walk, kind)
 
     def view_at(self, address: int, walk: Walk[int], kind: np.dtype[Any]) -> NDArray[Any]:
-        shape = [loop.count for loop in walk.loops]
+        return self._array(address, walk, kind, [loop.count for loop in walk.loops], [loop.step for loop in walk.loops])
+
+    def cube(self, task: RunningTask, walk: Walk[int], kind: np.dtype[Any]) -> Cube:
+        """A walk over planes, rows and pixels as a view by row, column, plane and lane."""
+        planes, rows, pixels = walk.loops
+        shape = rows.count, pixels.count, planes.count, pixels.step // kind.itemsize
+        return self._array(task[walk.address], walk, kind, shape, (rows.step, pixels.step, planes.step, kind.itemsize))
+
+    def _array(
+        self, address: int, walk: Walk[int], kind: np.dtype[Any], shape: Sequence[int], steps: Sequence[int]
+    ) -> NDArray[Any]:
         size = math.prod(shape) * kind.itemsize
         if not size:
             return np.empty(shape, kind)
@@ -81,9 +96,9 @@ class NpuMemory:
         memory, content = self._region_at(address, walk.address)
         offset = address - memory.address
         try:
-            return np.ndarray(shape, kind, content, offset, [loop.step for loop in walk.loops])
+            return np.ndarray(shape, kind, content, offset, steps)
         except (ValueError, TypeError):  # numpy has checked the bounds.
-            raise _overrun(memory, offset, walk, kind.itemsize) from None
+            raise _overrun(memory, offset, walk, math.prod(shape[len(walk.loops) :]) * kind.itemsize) from None
 
     def _region_at(self, address: int, field: str) -> tuple[Memory, NDArray[np.uint8]]:
         index = bisect_right(self._starts, address) - 1
@@ -107,34 +122,8 @@ def _overrun(memory: Memory, offset: int, walk: Walk[int], element: int) -> Acce
     )
 
 
-@cache
-def _raw(size: int) -> np.dtype[Any]:
-    return np.dtype(f"V{size}")
-
-
 def check_size(size: int, field: str) -> None:
     if size > limits.TENSOR_BYTES:
         raise UnsupportedModeError(
             f"the task needs an array of {size:,} bytes; the limit is {limits.TENSOR_BYTES:,}", field=field
         )
-
-
-def pixels_of(planes: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
-    """Atoms by plane, row and column as a new array by row, column and channel."""
-    return planes.transpose(1, 2, 0).copy().view(dtype)
-
-
-def atoms_of(pixels: NDArray[Any], chip: Chip) -> NDArray[Any]:
-    """Values by row, column and channel as atoms by row, column and plane, with zeros to fill the last atom."""
-    per_atom = chip.atom_bytes // pixels.itemsize
-    whole = with_channels(pixels, -(-pixels.shape[-1] // per_atom) * per_atom)
-    return np.ascontiguousarray(whole).view(_raw(chip.atom_bytes))
-
-
-def with_channels(pixels: NDArray[Any], channels: int) -> NDArray[Any]:
-    """The last axis cut, or filled with zeros, to that length."""
-    if pixels.shape[-1] >= channels:
-        return pixels[..., :channels]
-    filled = np.zeros((*pixels.shape[:-1], channels), pixels.dtype)
-    filled[..., : pixels.shape[-1]] = pixels
-    return filled

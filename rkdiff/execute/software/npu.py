@@ -97,7 +97,7 @@ class SoftwareNpu:
             raise ExecutionError(f"the start value {task.started:#x} runs no block that writes a result", field=_START)
         dropped = None
         if task.runs("DPU"):
-            dropped = writer.store(task, self._memory, dpu.process(task, self._memory, cbuf))
+            dropped = writer.store(task, self._memory, *dpu.process(task, self._memory, cbuf))
         if task.runs("PPU"):
             pooling.pool(task, self._memory)
         return dropped

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software.arithmetic import Calculation
-from rkdiff.execute.software.memory import NpuMemory, atoms_of, check_size, pixels_of, with_channels
+from rkdiff.execute.software.cubes import atoms_of, with_channels
+from rkdiff.execute.software.memory import NpuMemory, check_size
 from rkdiff.execute.software.registers import RunningTask
 from rkdiff.hardware.dtype import FLOAT16, INT8, INT16, DType
 
@@ -31,13 +32,13 @@ def pool(task: RunningTask, memory: NpuMemory) -> None:
     task.choice("PPU_RDMA_RDMA_DATA_FORMAT.IN_PRECISION", f"BITS_{dtype.bits}")
     method = task.choice("PPU_OPERATION_MODE_CFG.POOLING_METHOD", *_METHODS)
     # The sum of the largest window of int16 values is still exact in float32.
-    values = Calculation(pixels_of(memory.view(task, task.pool_input_walk), dtype.numpy), integer=False).result()
+    values = Calculation(memory.cube(task, task.pool_input_walk, dtype.numpy), integer=False).result()
     # A mean counts its padding, which the register gives; for the others no padding ever wins.
     fill = _METHODS[method][1] or float(task.constant("PPU_PADDING_VALUE_1_CFG.PAD_VALUE_0", dtype))
     values = _along(task, values, method, fill, "HEIGHT", "TOP")
     fill *= task["PPU_POOLING_KERNEL_CFG.KERNEL_HEIGHT"]
     values = _along(task, values.swapaxes(0, 1), method, fill, "WIDTH", "LEFT").swapaxes(0, 1)
-    pooled = Calculation(values, dtype.is_integer)
+    pooled = Calculation(values, integer=dtype.is_integer)
     if method == "AVERAGE":
         for axis in "HEIGHT", "WIDTH":
             pooled.apply("MULTIPLY", _reciprocal(task[f"PPU_RECIP_KERNEL_{axis}.RECIP_KERNEL_{axis}"], dtype))

@@ -6,15 +6,14 @@ A DPU that waits for data which nothing reads would hang, so that is an error he
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rkdiff.decode.view import Loop, Walk
 from rkdiff.decode.view.task import TABLE_COLUMNS, TABLE_USE
 from rkdiff.execute.device import ExecutionError
-from rkdiff.execute.software.memory import NpuMemory, pixels_of
+from rkdiff.execute.software.cubes import Cube
+from rkdiff.execute.software.memory import NpuMemory
 from rkdiff.execute.software.registers import RunningTask
 from rkdiff.hardware.dtype import DType
 
@@ -25,13 +24,13 @@ _OPERAND_SETUP = "DPU_RDMA_RDMA_ERDMA_CFG.ERDMA"
 _TABLE_CHANNELS = 8
 
 
-def main_input(task: RunningTask, memory: NpuMemory, consumer: str, dtype: DType) -> NDArray[Any]:
-    """The input of a task without a convolution, by row, column and channel. `consumer` is the field that asks."""
+def main_input(task: RunningTask, memory: NpuMemory, consumer: str, dtype: DType) -> Cube:
+    """The input of a task without a convolution. `consumer` is the field that asks."""
     _expect(task, consumer, "DPU_RDMA_RDMA_FEATURE_MODE_CFG.MRDMA_DISABLE")
     return _cube(task, memory, "main", dtype)
 
 
-def operand(task: RunningTask, memory: NpuMemory, consumer: str, dtype: DType) -> NDArray[Any]:
+def operand(task: RunningTask, memory: NpuMemory, consumer: str, dtype: DType) -> Cube:
     """The second input of an element-wise operation: by channel, by row and column, or by all three."""
     _expect(task, consumer, f"{_OPERAND_SETUP}_DISABLE")
     task.require_zero(f"{_OPERAND_SETUP}_NONALIGN", f"{_OPERAND_SETUP}_SURF_MODE")
@@ -43,22 +42,25 @@ def operand(task: RunningTask, memory: NpuMemory, consumer: str, dtype: DType) -
     return _cube(task, memory, "operand", dtype)
 
 
-def column(task: RunningTask, memory: NpuMemory, stage: str, name: str, consumer: str, dtype: DType) -> NDArray[Any]:
+def column(task: RunningTask, memory: NpuMemory, stage: str, name: str, consumer: str, dtype: DType) -> Cube:
     """One value for each channel from the table of the BS or BN stage."""
     _expect(task, consumer)
-    block = _table_block(task[TABLE_USE[stage]])
-    if name not in (block.names or ()):
+    columns, size = _table_columns(task[TABLE_USE[stage]])
+    if name not in columns:
         raise ExecutionError(f"the DPU waits for each channel's {name}, which is not read", field=TABLE_USE[stage])
-    blocks = Loop(-(-task[_CHANNELS] // _TABLE_CHANNELS), block.itemsize, _CHANNELS)
-    table = memory.view(task, Walk(f"DPU_RDMA_RDMA_{stage}_BASE_ADDR.{stage}_BASE_ADDR", (blocks,)), block)
-    return table[name].copy().view(dtype.numpy)
+    blocks = Loop(-(-task[_CHANNELS] // _TABLE_CHANNELS), size, _CHANNELS)
+    walk = Walk(f"DPU_RDMA_RDMA_{stage}_BASE_ADDR.{stage}_BASE_ADDR", (blocks, Loop(size, 1, _CHANNELS)))
+    return memory.view(task, walk, np.uint8)[:, columns[name]].view(dtype.numpy)
 
 
 @cache
-def _table_block(use: int) -> np.dtype[Any]:
-    """A table interleaves its columns every eight channels."""
-    columns = (column for bit, column in enumerate(TABLE_COLUMNS.items()) if use >> bit & 1)
-    return np.dtype([(name, f"V{size * _TABLE_CHANNELS}") for name, size in columns])
+def _table_columns(use: int) -> tuple[dict[str, slice], int]:
+    """A table interleaves its columns every eight channels. Gives each column's bytes in such a block, and its size."""
+    columns, end = {}, 0
+    for bit, (name, size) in enumerate(TABLE_COLUMNS.items()):
+        if use >> bit & 1:
+            columns[name] = slice(end, end := end + size * _TABLE_CHANNELS)
+    return columns, end
 
 
 def _expect(task: RunningTask, consumer: str, disable: str = "") -> None:
@@ -68,13 +70,13 @@ def _expect(task: RunningTask, consumer: str, disable: str = "") -> None:
         raise ExecutionError("the DPU waits for data from a reader that is disabled", field=disable)
 
 
-def _cube(task: RunningTask, memory: NpuMemory, reader: str, dtype: DType) -> NDArray[Any]:
+def _cube(task: RunningTask, memory: NpuMemory, reader: str, dtype: DType) -> Cube:
     count = task.planes(task[_CHANNELS], dtype.bits)
     if not task[_SHARED]:
-        return pixels_of(memory.view(task, task.reader_walk(reader, count)), dtype.numpy)
+        return memory.cube(task, task.reader_walk(reader, count), dtype.numpy)
     # Both readers share one cube: the main reader takes its even planes, and the other its odd planes.
     even = memory.view(task, task.reader_walk("main", -(-count // 2)))
     odd = memory.view(task, task.reader_walk("operand", count // 2))
-    pixels = np.empty((*even.shape[1:], count), even.dtype)
-    pixels[..., 0::2], pixels[..., 1::2] = even.transpose(1, 2, 0), odd.transpose(1, 2, 0)
-    return pixels.view(dtype.numpy)
+    planes = np.empty((count, *even.shape[1:]), even.dtype)
+    planes[0::2], planes[1::2] = even, odd
+    return planes[..., None].view(dtype.numpy).transpose(1, 2, 0, 3)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NoReturn
@@ -16,25 +15,52 @@ from rkdiff.hardware.chip import Chip
 from rkdiff.hardware.dtype import BY_PRECISION, DType
 from rkdiff.hardware.schema import Register, Schema
 from rkdiff.hardware.shipped_schemas import schema_of
-from rkdiff.hardware.words import START_BITS, START_TARGET, WRITE_FLAG, Words
+from rkdiff.hardware.words import START_BITS, START_TARGET, Words, target_of
 
 TABLE_ENTRIES = 513
 _CONTROL = "PC"
-Group = dict[int, int]
-"""The registers of a block that have been written, by offset."""
+_ANY_BLOCK = sum(set(START_BITS.values()))
+_WRITTEN = 1 << 32
+"""Set above the value of a register that some task has written."""
 
 
-@cache
-def _field_places(schema: Schema) -> dict[str, tuple[str, int, int, int, int, int, int, int]]:
-    """For each field, all that is needed to read it quickly: a task reads about a hundred."""
-    return {
-        field.full_name: (
-            register.block, register.offset, register.reset, field.low, field.limit,
-            (field.limit + 1) // 2 * field.signed, field.shift, int(field.minus_one),
-        )
-        for register in schema.registers
-        for field in register.fields
-    }  # fmt: skip
+class _RegisterMap:
+    """Arrays with which all the words of a task are applied, and all its fields are read, in a few operations.
+
+    Each register has a slot. One more slot takes the words that write no register.
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        registers = [register for register in schema.registers if register.block in START_BITS]
+        self.spare = len(registers)
+        self.slots = np.full(1 << 16, self.spare, np.int16)
+        """By offset."""
+        self.slots[[register.offset for register in registers]] = range(len(registers))
+        self.targets = np.array([*(target_of(schema, register) for register in registers), 0], np.uint16)
+        self.resets = np.array([*(register.reset for register in registers), 0], np.int64)
+        self.control = np.flatnonzero([register.block == _CONTROL for register in registers])
+        self._start_bits = np.array([*(START_BITS[r.block] * (r.block != _CONTROL) for r in registers), 0])
+        self._turns: dict[tuple[int, int], NDArray[np.intp]] = {}
+        fields = [(slot, field) for slot, register in enumerate(registers) for field in register.fields]
+        self.numbers = {field.full_name: number for number, (_, field) in enumerate(fields)}
+        rows = [(slot, f.low, f.limit, (f.limit + 1) // 2 * f.signed, f.shift, f.minus_one) for slot, f in fields]
+        self._columns = tuple(np.array(rows, np.int64).T.copy())
+
+    def quantities(self, values: NDArray[np.int64]) -> list[int]:
+        """What every field stands for, in the order of `numbers`."""
+        slot, low, limit, sign, shift, added = self._columns
+        return ((((values.take(slot) >> low & limit) ^ sign) - sign << shift) + added).tolist()  # type: ignore[no-any-return]
+
+    def turned(self, groups: NDArray[np.int64], started: int) -> NDArray[np.int64]:
+        """Values by group and slot, once the blocks that a start value runs have turned to their next group."""
+        key = len(groups), started & _ANY_BLOCK
+        if key not in self._turns:
+            places = np.arange(groups.size).reshape(groups.shape)
+            self._turns[key] = np.where(self._start_bits & started, np.roll(places, -1, axis=0), places)
+        return groups.take(self._turns[key])
+
+
+_register_map = cache(_RegisterMap)
 
 
 class RegisterFile:
@@ -42,63 +68,60 @@ class RegisterFile:
 
     def __init__(self, chip: Chip) -> None:
         self.chip, self.schema = chip, schema_of(chip)
-        self._blocks = {number | WRITE_FLAG: block for block, number in self.schema.enums["target"].items()}
-        self._groups = {block: deque[Group]({} for _ in range(chip.register_groups)) for block in START_BITS}
+        self.map = _register_map(self.schema)
+        self._groups = np.tile(self.map.resets, (chip.register_groups, 1))
+        """By group and slot. The next task uses the first row."""
         self._table_setup = self.schema.register("DPU_LUT_ACCESS_CFG")
-        self._table_port = self.schema.register("DPU_LUT_ACCESS_DATA")
+        self._table_writing = self._table_setup.field("LUT_ACCESS_TYPE").mask
+        self._setup_slot = int(self.map.slots[self._table_setup.offset])
+        self._port_slot = int(self.map.slots[self.schema.register("DPU_LUT_ACCESS_DATA").offset])
         self._table_cursor = 0
-        self._tables = np.zeros((2, TABLE_ENTRIES), np.int16)
+        self.tables = np.zeros((2, TABLE_ENTRIES), np.int16)
 
     def start(self, words: Words) -> RunningTask | None:
         """Apply words up to the start word, and turn the blocks that it starts to their next group."""
-        current = {block: groups[0] for block, groups in self._groups.items()}
-        current[_CONTROL].clear()
-        by_target = {target: current.get(block) for target, block in self._blocks.items()}
-        dpu, setup, port = current["DPU"], self._table_setup.offset, self._table_port.offset
-        entries: list[int] = []
-        task = None
-        for offset, value, target in words.tolist():
-            group = by_target.get(target)
-            if group is not None:
-                if group is dpu and offset == port:
-                    entries.append(value)
-                elif group is dpu and offset == setup:
-                    self._write_table(dpu.get(setup, 0), entries)
-                    self._table_cursor = self._table_setup.field("LUT_ADDR").extract(value)
-                group[offset] = value
-            elif target == START_TARGET:
-                task = RunningTask(self, current, value, self._tables)
-                break
-        self._write_table(dpu.get(setup, 0), entries)
-        for block, groups in self._groups.items():
-            if task and block != _CONTROL and task.runs(block):
-                groups.rotate()
-        return task
+        targets, values, current = words["target"], words["value"].astype(np.int64), self._groups[0]
+        starts = (targets == START_TARGET).nonzero()[0].tolist()
+        end = starts[0] if starts else len(words)
+        slots = self.map.slots.take(words["offset"][:end]).astype(np.intp)
+        slots[self.map.targets.take(slots) != targets[:end]] = self.map.spare
+        self._write_tables(slots, values, int(current[self._setup_slot]))
+        current[self.map.control] = 0
+        current[slots] = values[:end] | _WRITTEN  # Of several words for one register, the last stays.
+        if not starts:
+            return None
+        started = int(values[end])
+        self._groups = self.map.turned(self._groups, started)
+        return RunningTask(self, current, started)
 
-    def _write_table(self, setup: int, entries: list[int]) -> None:
-        """Store the entries that came through the data port since the last setup word, and empty the list."""
-        if entries and self._table_setup.field("LUT_ACCESS_TYPE").extract(setup):
-            room = self._tables[self._table_setup.field("LUT_TABLE_ID").extract(setup), self._table_cursor :]
-            room[: len(entries)] = np.array(entries[: len(room)], np.uint32).astype(np.int16)
-            self._table_cursor += len(entries)
-        entries.clear()
+    def _write_tables(self, slots: NDArray[np.intp], values: NDArray[np.int64], setup: int) -> None:
+        """Store the entries that come through the data port. Each word for the setup register begins a new run."""
+        begin = 0
+        for end in (*(slots == self._setup_slot).nonzero()[0].tolist(), len(slots)):
+            if setup & self._table_writing:
+                entries = values[begin:end][slots[begin:end] == self._port_slot]
+                room = self.tables[self._table_setup.field("LUT_TABLE_ID").extract(setup), self._table_cursor :]
+                room[: len(entries)] = entries[: len(room)].astype(np.int16)
+                self._table_cursor += len(entries)
+            if end < len(slots):
+                begin, setup = end, int(values[end])
+                self._table_cursor = self._table_setup.field("LUT_ADDR").extract(setup)
 
 
 class RunningTask(TaskView[int, bool]):
-    """One task's registers. It is valid until the next task is loaded."""
+    """One task's registers."""
 
-    def __init__(self, file: RegisterFile, groups: dict[str, Group], started: int, tables: NDArray[np.int16]) -> None:
+    def __init__(self, file: RegisterFile, values: NDArray[np.int64], started: int) -> None:
         self.chip, self.schema = file.chip, file.schema
         self.started = started
         """The value of the start word."""
-        self.tables = tables
-        """The lower (LE) and upper (LO) lookup tables."""
-        self._groups, self._places = groups, _field_places(file.schema)
+        self.tables = file.tables
+        """The lower (LE) and upper (LO) lookup tables. The next task may change them."""
+        self._values, self._slots = values, file.map.slots
+        self._numbers, self._quantities = file.map.numbers, file.map.quantities(values)
 
     def __getitem__(self, name: str) -> int:
-        block, offset, reset, low, limit, sign, shift, added = self._places[name]
-        stored = self._groups[block].get(offset, reset) >> low & limit
-        return ((stored ^ sign) - sign << shift) + added
+        return self._quantities[self._numbers[name]]
 
     def runs(self, block: str) -> bool:
         return self.started & START_BITS[block] != 0
@@ -110,7 +133,7 @@ class RunningTask(TaskView[int, bool]):
         return measure(self.type_of_code(precision, self[precision]))
 
     def wrote(self, register: Register) -> bool:
-        return register.offset in self._groups[register.block]
+        return int(self._values[self._slots[register.offset]]) >= _WRITTEN
 
     def positive(self, name: str) -> int:
         value = self[name]

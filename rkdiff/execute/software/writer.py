@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from rkdiff.decode.view import Loop, Walk
 from rkdiff.execute.device import AccessError, ExecutionError
 from rkdiff.execute.software.arithmetic import Calculation
-from rkdiff.execute.software.memory import NpuMemory, atoms_of, with_channels
+from rkdiff.execute.software.cubes import Cube, atoms_of, with_channels
+from rkdiff.execute.software.memory import NpuMemory
 from rkdiff.execute.software.registers import RunningTask
+from rkdiff.hardware.dtype import DType
 
 Atoms = NDArray[Any]
 
@@ -27,12 +29,16 @@ _UNALIGNED = "DPU_FEATURE_MODE_CFG.NONALIGN"
 _LARGEST_VALUE = 7
 
 
-def store(task: RunningTask, memory: NpuMemory, pixels: NDArray[Any]) -> AccessError | None:
+def store(task: RunningTask, memory: NpuMemory, values: Calculation, dtype: DType) -> AccessError | None:
     """Write what lies inside the buffer. Gives the error for anything that does not."""
     task.choice("DPU_FEATURE_MODE_CFG.OUTPUT_MODE", "MEMORY")
     task.require_zero("DPU_BS_OW_CFG.RGP_CNTER", "DPU_DATA_FORMAT.MC_SURF_OUT")
     if not task["DPU_FEATURE_MODE_CFG.FLYING_MODE"]:
         task.require_zero(_DEAL, _TRANSPOSE)
+    if (target := _plain_target(task, memory, values.shape, dtype)) is not None:
+        values.store(target)
+        return None
+    pixels = values.result(dtype.numpy)
     if task[_EXTREME]:
         pixels = _largest_channel(task, pixels)
     if task[_REGROUP]:
@@ -41,6 +47,25 @@ def store(task: RunningTask, memory: NpuMemory, pixels: NDArray[Any]) -> AccessE
         _store_run(task, memory, pixels)
         return None
     return _store_planes(task, memory, _rearranged(task, _planes(task, pixels)))
+
+
+def _plain_target(task: RunningTask, memory: NpuMemory, shape: tuple[int, ...], dtype: DType) -> Cube | None:
+    """The output's memory in the usual case, which needs no copy: whole planes, evenly spaced and inside the buffer."""
+    if task[_DEAL] or task[_TRANSPOSE] or task[_EXTREME] or task[_REGROUP] or task[_UNALIGNED]:
+        return None
+    height, width = task[_HEIGHT], task[_WIDTH]
+    count, rest = divmod(shape[2], task.chip.atom_channels(dtype))
+    if rest or height * width != shape[0] * shape[1] or task.output_group < task.produced_group:
+        return None
+    walk = task.output_walk(count, height, width)
+    groups, members, rows, pixels = walk.loops
+    step = members.step if members.count > 1 else groups.step
+    if count > 1 and (step < rows.reach + width * pixels.step or groups.step != step * members.count):
+        return None
+    try:
+        return memory.cube(task, Walk(walk.address, (Loop(count, step, members.field), rows, pixels)), dtype.numpy)
+    except AccessError:
+        return None
 
 
 def _planes(task: RunningTask, pixels: NDArray[Any]) -> Atoms:

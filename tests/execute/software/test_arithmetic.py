@@ -7,17 +7,17 @@ from rkdiff.execute.session import Session
 from rkdiff.sources import open_source
 from rkdiff.workload.convolve import convolve
 from rkdiff.workload.shape import Shape
-from tests.support import npu_bench
+from tests.support import npu_tasks
 from tests.support.executing import proven_error
-from tests.support.npu_bench import CONVOLUTION, COPY, FLOAT32, INT8, INT32, WITH_OPERANDS, Bench, convolution, copy
+from tests.support.npu_tasks import CONVOLUTION, COPY, FLOAT32, INT8, INT32, WITH_OPERANDS, TaskRunner, convolution, copy
 
 pytestmark = pytest.mark.usefixtures("either_loops")
 
 
-def one_pixel(source, weights, result, precision=npu_bench.FLOAT16, **changes):
-    bench = Bench()
-    fields = convolution(*map(bench.place, (source, weights, result)), source.size, 1, 1, precision=precision)
-    bench.run((fields | changes, CONVOLUTION))
+def one_pixel(source, weights, result, precision=npu_tasks.FLOAT16, **changes):
+    runner = TaskRunner()
+    fields = convolution(*map(runner.place, (source, weights, result)), source.size, 1, 1, precision=precision)
+    runner.run((fields | changes, CONVOLUTION))
     return result[0]
 
 
@@ -56,7 +56,7 @@ def test_leftover_nan_under_zero_weights_does_no_harm():
     ],
 )
 def test_the_output_converter_rounds_and_saturates(scale, shift, offset, ties_away, expected):
-    bench, source, result = Bench(), np.zeros(16, np.int8), np.zeros(16, np.int8)
+    runner, source, result = TaskRunner(), np.zeros(16, np.int8), np.zeros(16, np.int8)
     source[:7] = 1, 3, 5, -1, -3, 100, -100
     converter = {
         "DPU_OUT_CVT_SCALE.OUT_CVT_SCALE": scale,
@@ -64,14 +64,14 @@ def test_the_output_converter_rounds_and_saturates(scale, shift, offset, ties_aw
         "DPU_OUT_CVT_SHIFT.CVT_ROUND": ties_away,
         "DPU_OUT_CVT_OFFSET.OUT_CVT_OFFSET": offset,
     }
-    bench.run((copy(bench.place(source), bench.place(result), 16, 1, 1, INT8) | converter, COPY))
+    runner.run((copy(runner.place(source), runner.place(result), 16, 1, 1, INT8) | converter, COPY))
     assert result[:7].tolist() == expected
 
 
 def test_packed_unsigned_pixels_pass_the_input_converter():
-    bench, result = Bench(), np.zeros((2, 2, 16), np.int8)
+    runner, result = TaskRunner(), np.zeros((2, 2, 16), np.int8)
     image = np.array([[0, 100, 9, 9], [200, 255, 9, 9]], np.uint8)
-    fields = convolution(bench.place(image), bench.place(np.ones(16, np.int8)), bench.place(result), 16, 2, 1, 1, INT8)
+    fields = convolution(runner.place(image), runner.place(np.ones(16, np.int8)), runner.place(result), 16, 2, 1, 1, INT8)
     fields |= {
         "CNA_CONV_CON1.NONALIGN_DMA": 1,
         "CNA_CONV_CON1.ARGB_IN": 8,
@@ -81,7 +81,7 @@ def test_packed_unsigned_pixels_pass_the_input_converter():
         "CNA_CVT_CON1.CVT_SCALE0": 2**14,
         "CNA_CVT_CON1.CVT_OFFSET0": -128,
     }
-    bench.run((fields, WITH_OPERANDS))
+    runner.run((fields, WITH_OPERANDS))
     assert result[..., 0].tolist() == [[-128, -28], [72, 127]]
 
 
@@ -92,7 +92,7 @@ def test_open_streams_give_the_errors_that_a_board_logged(shared):
 
 
 def test_int8_depthwise_agrees_with_the_board_recording(shared):
-    mine, recorded = npu_bench.depthwise_recording(shared / "mesa" / "board-depthwise")
+    mine, recorded = npu_tasks.depthwise_recording(shared / "mesa" / "board-depthwise")
     assert len(np.unique(recorded)) > 50
     np.testing.assert_array_equal(mine, recorded)
 

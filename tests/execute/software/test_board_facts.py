@@ -6,8 +6,8 @@ import pytest
 from rkdiff.hardware.chip import RK3588
 from rkdiff.hardware.dtype import BFLOAT16, FLOAT32, INT4, INT8, INT16, INT32, TF32
 from rkdiff.hardware.shipped_schemas import schema_of
-from tests.support import npu_bench
-from tests.support.npu_bench import CONVOLUTION, COPY, Bench, convolution, copy
+from tests.support import npu_tasks
+from tests.support.npu_tasks import CONVOLUTION, COPY, TaskRunner, convolution, copy
 
 pytestmark = pytest.mark.usefixtures("either_loops")
 
@@ -25,34 +25,34 @@ def code(field, dtype):
 
 
 def test_after_a_reset_the_stages_and_the_converter_change_nothing():
-    bench, source, result = Bench(), ramp(2), np.zeros((2, 8), np.float16)
-    fields = copy(bench.place(source), bench.place(result), 8, 1, 2)
-    bench.run((without(fields, "DPU_BS_CFG", "DPU_BN_CFG", "DPU_OUT_CVT_SCALE"), COPY))
+    runner, source, result = TaskRunner(), ramp(2), np.zeros((2, 8), np.float16)
+    fields = copy(runner.place(source), runner.place(result), 8, 1, 2)
+    runner.run((without(fields, "DPU_BS_CFG", "DPU_BN_CFG", "DPU_OUT_CVT_SCALE"), COPY))
     np.testing.assert_array_equal(result, source)
 
 
 def test_float32_output_skips_the_converter_and_fp16_output_does_not():
     results = np.ones(4, np.float32), np.ones(8, np.float16)
-    for result, precision in zip(results, (npu_bench.FLOAT32, npu_bench.FLOAT16), strict=True):
-        bench, ones = Bench(), np.ones(8, np.float16)
-        fields = convolution(bench.place(ones), bench.place(ones), bench.place(result), 8, 1, 1)
+    for result, precision in zip(results, (npu_tasks.FLOAT32, npu_tasks.FLOAT16), strict=True):
+        runner, ones = TaskRunner(), np.ones(8, np.float16)
+        fields = convolution(runner.place(ones), runner.place(ones), runner.place(result), 8, 1, 1)
         changes = {"DPU_DATA_FORMAT.OUT_PRECISION": precision, "DPU_OUT_CVT_SCALE.OUT_CVT_SCALE": 0}
-        bench.run((fields | changes, CONVOLUTION))
+        runner.run((fields | changes, CONVOLUTION))
     assert [result[0] for result in results] == [8, 0]
 
 
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (56, 32)], ids=["unwritten", "stale"])
 def test_a_single_plane_is_written_whole_whatever_the_writers_sizes(width, height):
-    bench, source, result = Bench(), ramp(5), np.zeros((5, 8), np.float16)
+    runner, source, result = TaskRunner(), ramp(5), np.zeros((5, 8), np.float16)
     sizes = {"DPU_WDMA_SIZE_1.WIDTH_WDMA": width, "DPU_WDMA_SIZE_1.HEIGHT_WDMA": height, "DPU_SURFACE_ADD.SURF_ADD": 0}
-    bench.run((copy(bench.place(source), bench.place(result), 8, 1, 5) | sizes, COPY))
+    runner.run((copy(runner.place(source), runner.place(result), 8, 1, 5) | sizes, COPY))
     np.testing.assert_array_equal(result, source)
 
 
 def test_the_writer_drops_the_planes_of_a_group_that_size_e_leaves_out():
-    bench, source, result = Bench(), ramp(1), np.full(8, 99, np.float32)
-    changes = {"DPU_DATA_FORMAT.OUT_PRECISION": npu_bench.FLOAT32, "DPU_SURFACE_ADD.SURF_ADD": 0}
-    bench.run((copy(bench.place(source), bench.place(result), 8, 1, 1) | changes, COPY))
+    runner, source, result = TaskRunner(), ramp(1), np.full(8, 99, np.float32)
+    changes = {"DPU_DATA_FORMAT.OUT_PRECISION": npu_tasks.FLOAT32, "DPU_SURFACE_ADD.SURF_ADD": 0}
+    runner.run((copy(runner.place(source), runner.place(result), 8, 1, 1) | changes, COPY))
     assert result.tolist() == [-4, -3, -2, -1, 99, 99, 99, 99]
 
 
@@ -65,13 +65,13 @@ def stored(values, dtype):
 
 def matmul(left, right, dtype, output, atom, kernel_group, channel_group):
     """Four rows of `left` times the transpose of `right`, as a 2x2 map under 1x1 kernels."""
-    bench, (kernels, depth) = Bench(), right.shape
+    runner, (kernels, depth) = TaskRunner(), right.shape
     features = left.reshape(4, -1, atom).transpose(1, 0, 2)
     weights = right.reshape(-1, kernel_group, depth // channel_group, channel_group).transpose(0, 2, 1, 3)
     per_atom = RK3588.atom_channels(output)
     result = np.zeros((kernels // per_atom, 4, per_atom), output.numpy)
     fields = convolution(
-        *map(bench.place, (stored(features, dtype), stored(weights, dtype), result)), depth, 2, kernels
+        *map(runner.place, (stored(features, dtype), stored(weights, dtype), result)), depth, 2, kernels
     )
     for name in "CNA_CONV_CON1.IN_PRECISION", "CNA_CONV_CON1.PROC_PRECISION", "CORE_MISC_CFG.PROC_PRECISION":
         fields |= code(name, dtype)
@@ -81,7 +81,7 @@ def matmul(left, right, dtype, output, atom, kernel_group, channel_group):
         "DPU_BS_OW_CFG.SIZE_E_0": kernel_group // per_atom,
         "DPU_SURFACE_ADD.SURF_ADD": 4 * kernel_group // per_atom,
     }
-    bench.run((fields, CONVOLUTION))
+    runner.run((fields, CONVOLUTION))
     return result.transpose(1, 0, 2).reshape(4, kernels)
 
 
@@ -113,55 +113,55 @@ def test_tf32_drops_the_low_bits_and_keeps_the_range():
     assert matmul(left, right, TF32, FLOAT32, 4, 16, 16)[:, 0].tolist() == [1 + 2.0**-10, 1, 2.0**100, -1]
 
 
-def scaled(bench, feature, weight, kernels=16, channels=8):
+def scaled(runner, feature, weight, kernels=16, channels=8):
     """A task whose every output is feature * weight * channels, and the array that it writes."""
     arrays = np.full(channels, feature, np.float16), np.full(kernels * channels, weight, np.float16)
     result = np.zeros(kernels, np.float16)
     banks = {"CNA_CBUF_CON0.DATA_BANK": 1, "CNA_CBUF_CON0.WEIGHT_BANK": 1}
-    return convolution(*map(bench.place, (*arrays, result)), channels, 1, kernels) | banks, result
+    return convolution(*map(runner.place, (*arrays, result)), channels, 1, kernels) | banks, result
 
 
 @pytest.mark.parametrize(("operand", "expected"), [("WEIGHT", 5 * 3 * 8), ("DATA", 2 * 7 * 8)])
 def test_a_reuse_bit_takes_the_operand_of_the_task_before_even_from_another_job(operand, expected):
-    bench = Bench()
-    (first, _), (second, result) = scaled(bench, 2, 3), scaled(bench, 5, 7)
-    bench.run((first, CONVOLUTION))
-    bench.run((second | {f"CNA_CBUF_CON0.{operand}_REUSE": 1}, CONVOLUTION))
+    runner = TaskRunner()
+    (first, _), (second, result) = scaled(runner, 2, 3), scaled(runner, 5, 7)
+    runner.run((first, CONVOLUTION))
+    runner.run((second | {f"CNA_CBUF_CON0.{operand}_REUSE": 1}, CONVOLUTION))
     assert (result == expected).all()
 
 
 def test_each_core_has_its_own_cbuf():
-    bench = Bench()
-    fields, result = scaled(bench, 2, 3)
-    bench.run((fields, CONVOLUTION))
-    bench.npu.submit([[], bench.chain((fields | {"CNA_CBUF_CON0.WEIGHT_REUSE": 1}, CONVOLUTION))])
+    runner = TaskRunner()
+    fields, result = scaled(runner, 2, 3)
+    runner.run((fields, CONVOLUTION))
+    runner.npu.submit([[], runner.chain((fields | {"CNA_CBUF_CON0.WEIGHT_REUSE": 1}, CONVOLUTION))])
     assert (result == 0).all()
 
 
 def test_reused_weights_are_lost_when_their_banks_move():
-    bench = Bench()
-    fields, result = scaled(bench, 2, 3)
+    runner = TaskRunner()
+    fields, result = scaled(runner, 2, 3)
     moved = fields | {"CNA_CBUF_CON0.WEIGHT_REUSE": 1, "CNA_CBUF_CON0.DATA_BANK": 2}
-    bench.run((fields, CONVOLUTION), (moved, CONVOLUTION))
+    runner.run((fields, CONVOLUTION), (moved, CONVOLUTION))
     assert (result == 0).all()
 
 
 def test_of_weights_that_do_not_fit_their_banks_only_the_last_can_be_reused():
-    bench = Bench()
-    fields, result = scaled(bench, 1, 0, kernels=32, channels=1024)
+    runner = TaskRunner()
+    fields, result = scaled(runner, 1, 0, kernels=32, channels=1024)
     weights = np.repeat(np.float16([1, 2]), 16 * 1024)
-    fields |= {"CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0": bench.place(weights)}
-    bench.run((fields, CONVOLUTION))
+    fields |= {"CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0": runner.place(weights)}
+    runner.run((fields, CONVOLUTION))
     assert result[[0, 31]].tolist() == [1024, 2048]
-    bench.run((fields | {"CNA_CBUF_CON0.WEIGHT_REUSE": 1}, CONVOLUTION))
+    runner.run((fields | {"CNA_CBUF_CON0.WEIGHT_REUSE": 1}, CONVOLUTION))
     assert result[[0, 31]].tolist() == [2048, 2048]
 
 
 def test_weights_stay_in_their_bank_while_later_tasks_fill_others():
-    bench = Bench()
-    (first, result), (second, _) = scaled(bench, 2, 3), scaled(bench, 5, 7)
+    runner = TaskRunner()
+    (first, result), (second, _) = scaled(runner, 2, 3), scaled(runner, 5, 7)
     reusing = first | {"CNA_CBUF_CON0.WEIGHT_REUSE": 1, "CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0": 0}
-    bench.run((first, CONVOLUTION), (second | {"CNA_CBUF_CON0.DATA_BANK": 2}, CONVOLUTION))
+    runner.run((first, CONVOLUTION), (second | {"CNA_CBUF_CON0.DATA_BANK": 2}, CONVOLUTION))
     result[:] = 0
-    bench.run((reusing, CONVOLUTION))
+    runner.run((reusing, CONVOLUTION))
     assert (result == 2 * 3 * 8).all()

@@ -90,7 +90,7 @@ def convolution(source, weights, target, channels, side, kernels, taps=1, precis
     }
 
 
-class Bench:
+class TaskRunner:
     def __init__(self):
         self.npu = SoftwareNpu()
         self._next = 0x10000
@@ -119,12 +119,12 @@ def depthwise_recording(folder):
 
     The recording has no stream. These are the register values that its author published with it.
     """
-    bench = Bench()
+    runner = TaskRunner()
     source, weights, biases, recorded = (
         np.fromfile(folder / f"mesa-{name}-000-000.bin", np.int8) for name in ("input", "weights", "biases", "output")
     )
     output = np.zeros(8 * 8 * 64, np.int8)
-    fields = convolution(bench.place(source), bench.place(weights), bench.place(output), 64, 8, 0, 3, INT8) | {
+    fields = convolution(runner.place(source), runner.place(weights), runner.place(output), 64, 8, 0, 3, INT8) | {
         "CNA_PAD_CON1.PAD_VALUE": 0x7E,
         "DPU_BS_CFG.BS_BYPASS": 0,
         "DPU_BS_CFG.BS_ALU_BYPASS": 0,
@@ -136,7 +136,7 @@ def depthwise_recording(folder):
         "DPU_OUT_CVT_SCALE.OUT_CVT_SCALE": 17675,
         "DPU_OUT_CVT_SHIFT.OUT_CVT_SHIFT": 22,
         "DPU_RDMA_RDMA_BRDMA_CFG.BRDMA_DATA_USE": 1,
-        "DPU_RDMA_RDMA_BS_BASE_ADDR.BS_BASE_ADDR": bench.place(biases),
+        "DPU_RDMA_RDMA_BS_BASE_ADDR.BS_BASE_ADDR": runner.place(biases),
     }
-    bench.run((fields, WITH_OPERANDS))
+    runner.run((fields, WITH_OPERANDS))
     return output, recorded[: output.size]

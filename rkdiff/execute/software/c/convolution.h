@@ -1,0 +1,278 @@
+/* The sums of mac.py. Products are added in the order of rows, columns and channels. Those of fp16 and tf32 values are
+ * exact in a float, so fusing the multiplication with the addition changes nothing. */
+
+#define TILE (LANES == 8 ? 6 : 8) /* The pixels whose sums stay in registers. It divides BLOCK. */
+#define PANEL (2 * LANES)         /* The kernels that are summed together. */
+#define EXACT_IN_FLOAT (1 << 24)
+#define SHORTEST_RUN 64
+
+#if LANES == 16
+#define MULTIPLY_ADD(a, b, c) _mm512_fmadd_ps(a, b, c)
+#define HALF(n) n, n + 16, n + 1, n + 17, n + 2, n + 18, n + 3, n + 19, n + 4, n + 20, n + 5, n + 21, n + 6, n + 22, n + 7, n + 23
+#elif LANES == 8
+#define MULTIPLY_ADD(a, b, c) _mm256_fmadd_ps(a, b, c)
+#define HALF(n) n, n + 8, n + 1, n + 9, n + 2, n + 10, n + 3, n + 11
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define MULTIPLY_ADD(a, b, c) vfmaq_f32(c, a, b)
+#define HALF(n) n, n + 4, n + 1, n + 5
+#else
+#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+#define HALF(n) n, n + 4, n + 1, n + 5
+#endif
+/* Interleave the first halves of two vectors, or their second halves. */
+#ifdef __clang__
+#define INTERLEAVE(a, b, n) __builtin_shufflevector(a, b, HALF(n))
+#else
+#define INTERLEAVE(a, b, n) __builtin_shuffle(a, b, (Integers){HALF(n)})
+#endif
+#define UNROLLED _Pragma("GCC unroll 16")
+
+enum Status { DONE, DECLINED, NO_MEMORY };
+
+typedef struct {
+    Count outputs, taps, stride, dilation, padding;
+} Window;
+
+typedef struct {
+    Cube values;
+    Count number, height, width, channels, kernel_group, channel_group;
+} Weights;
+
+typedef struct {
+    Cube pixels, fill, offsets;
+    Weights weights;
+    Window rows, columns;
+    Count channels, depthwise;
+} Convolution;
+
+/* Float pixels by row, column and channel: exactly those that the windows cover. */
+typedef struct {
+    float *values;
+    Count height, width, channels;
+} Padded;
+
+static Count extent(Window w) { return (w.outputs - 1) * w.stride + (w.taps - 1) * w.dilation + 1; }
+
+/* Fill `lanes` channels of the padded input, at `to`, from those that begin at `channel`. Says whether all are finite. */
+static int pad(const Convolution *conv, Count channel, Count lanes, const Padded *padded, float *to)
+{
+    const Cube *pixels = &conv->pixels;
+    const Count step = padded->channels * 4, size = lanes * 4, left = MIN(conv->columns.padding, padded->width);
+    const Count width = MIN(pixels->width, padded->width - left), top = conv->rows.padding;
+    const Count height = MAX(MIN(pixels->height, padded->height - top), 0);
+    Floats fill, v[BLOCK] ALIGNED;
+    Integers not_finite = {0};
+    load_float(&conv->fill, (Part){0, 1, channel}, (float *)&fill);
+    for (Count row = 0; row < padded->height; row++) {
+        char *start = (char *)to + row * padded->width * step;
+        const Count end = row < top || row >= top + height ? 0 : left + width;
+        if (end && left) copy_pieces(start, step, (char *)&fill, 0, size, left);
+        if (end < padded->width) copy_pieces(start + end * step, step, (char *)&fill, 0, size, padded->width - end);
+    }
+    for (Count pixel = 0, total = height * pixels->width, row = top, column = 0; pixel < total; pixel += BLOCK) {
+        const Count count = MIN(BLOCK, total - pixel);
+        load_float(pixels, (Part){pixel, count, channel}, (float *)v);
+        EACH not_finite |= (Integers)(v[i] - v[i]);
+        for (Count done = 0, run; done < count; done += run) {
+            char *start = (char *)to + (row * padded->width + left + column) * step;
+            run = MIN(pixels->width - column, count - done);
+            if (column < width) copy_pieces(start, step, (char *)(v + done), sizeof *v, size, MIN(run, width - column));
+            if ((column += run) == pixels->width) column = 0, row++;
+        }
+    }
+    for (Count lane = 0; lane < lanes; lane++)
+        if (not_finite[lane]) return 0;
+    return 1;
+}
+
+static Count tap_offset(const Convolution *conv, const Padded *padded, Count row, Count column)
+{
+    return (row * conv->rows.dilation * padded->width + column * conv->columns.dilation) * padded->channels;
+}
+
+/* Where the windows of a block's pixels begin. Those past its end get a window that is safe to read. */
+static void first_taps(const Convolution *conv, const Padded *padded, Part part, const float **firsts)
+{
+    Count row = part.pixel / conv->columns.outputs, column = part.pixel % conv->columns.outputs, i = 0;
+    for (; i < part.pixels; i++) {
+        firsts[i] = padded->values + (row * conv->rows.stride * padded->width + column * conv->columns.stride) * padded->channels;
+        if (++column == conv->columns.outputs) column = 0, row++;
+    }
+    for (; i % TILE; i++) firsts[i] = padded->values;
+}
+
+/* How many products may be summed in a float. For integers, that is as many as stay exact. */
+static Count exact_run(const Convolution *conv)
+{
+    if (conv->pixels.type >= FLOAT16) return INT64_MAX;
+    const Count largest = (Count)1 << (8 * SIZES[conv->pixels.type] - 1);
+    float offsets[LANES], most = 0;
+    for (Count channel = 0; conv->offsets.address && channel < conv->offsets.channels; channel += LANES) {
+        load_float(&conv->offsets, (Part){0, 1, channel}, offsets);
+        for (int lane = 0; lane < LANES; lane++) most = MAX(most, __builtin_fabsf(offsets[lane]));
+    }
+    return EXACT_IN_FLOAT / (largest * (largest + (Count)most));
+}
+
+/* The offsets of LANES kernels, or of LANES channels in depthwise mode, with zeros from `end` on. */
+static Floats offsets_from(const Convolution *conv, Count first, Count end)
+{
+    Cube offsets = conv->offsets;
+    Floats result;
+    offsets.channels = MIN(offsets.channels, end);
+    load_float(&offsets, (Part){0, 1, first}, (float *)&result);
+    return result;
+}
+
+/* Depthwise */
+
+static void load_taps(const Convolution *conv, Count first, Floats *taps)
+{
+    const Weights *w = &conv->weights;
+    const Count count = w->height * w->width, size = SIZES[w->values.type], end = MIN(first + LANES, conv->channels);
+    const Floats offsets = offsets_from(conv, first, end);
+    EACH {
+        char stored[LANES * sizeof(double)] ALIGNED = {0};
+        for (Count channel = first, lanes; channel < end; channel += lanes) {
+            const Count lane = channel % w->channel_group, start = channel - lane;
+            const Count depth = MIN(w->channel_group, w->channels - start);
+            lanes = MIN(depth - lane, end - channel);
+            memcpy(stored + (channel - first) * size, w->values.address + (start * count + i * depth + lane) * size, lanes * size);
+        }
+        read_float(stored, w->values.type, (float *)(taps + i), LANES);
+        taps[i] += offsets;
+    }
+}
+
+static int depthwise(Calculation *c, const Convolution *conv, Padded *padded)
+{
+    const Count taps = conv->rows.taps * conv->columns.taps, total = conv->rows.outputs * conv->columns.outputs;
+    if (exact_run(conv) < taps) return DECLINED;
+    Floats weights[taps], block[BLOCK] ALIGNED;
+    Count offsets[taps];
+    const float *firsts[BLOCK];
+    for (Count tap = 0; tap < taps; tap++)
+        offsets[tap] = tap_offset(conv, padded, tap / conv->columns.taps, tap % conv->columns.taps);
+    for (Count channel = 0; channel < c->target.channels; channel += LANES) {
+        Integers used;
+        for (int lane = 0; lane < LANES; lane++) used[lane] = -(channel + lane < conv->channels);
+        pad(conv, channel, LANES, padded, padded->values);
+        load_taps(conv, channel, weights);
+        for (Count pixel = 0; pixel < total; pixel += BLOCK) {
+            const Part part = {pixel, MIN(BLOCK, total - pixel), channel};
+            first_taps(conv, padded, part, firsts);
+            for (Count i = 0; i < part.pixels; i += TILE) {
+                Floats sums[TILE] = {{0}};
+                for (Count tap = 0; tap < taps; tap++)
+                    UNROLLED for (int p = 0; p < TILE; p++)
+                        sums[p] = MULTIPLY_ADD(*(const Floats *)(firsts[i + p] + offsets[tap]), weights[tap], sums[p]);
+                UNROLLED for (int p = 0; p < TILE; p++) block[i + p] = (Floats)((Integers)sums[p] & used);
+            }
+            finish(c, block, FLOAT32, part);
+        }
+    }
+    return DONE;
+}
+
+/* Direct */
+
+INLINE void transpose(Floats *square)
+{
+    Floats mixed[LANES];
+    UNROLLED for (int round = 1; round < LANES; round *= 2) { /* log2(LANES) perfect shuffles */
+        UNROLLED for (int k = 0; k < LANES / 2; k++) {
+            mixed[2 * k] = INTERLEAVE(square[k], square[k + LANES / 2], 0);
+            mixed[2 * k + 1] = INTERLEAVE(square[k], square[k + LANES / 2], LANES / 2);
+        }
+        UNROLLED for (int k = 0; k < LANES; k++) square[k] = mixed[k];
+    }
+}
+
+/* Store the LANES kernels from `first` on by tap and channel, with the kernel as the innermost axis. */
+static void fill_half_panel(const Convolution *conv, Count first, Count end, float *panel)
+{
+    const Weights *w = &conv->weights;
+    const Count taps = w->height * w->width, size = SIZES[w->values.type], step = LANES * size;
+    const Floats offsets = offsets_from(conv, first, end);
+    char stored[LANES * LANES * sizeof(double)] ALIGNED = {0};
+    Floats read[LANES] ALIGNED, square[LANES];
+    end = MIN(end, first + LANES);
+    for (Count start = 0; start < conv->channels; start += w->channel_group) {
+        const Count depth = MIN(w->channel_group, w->channels - start), used = MIN(depth, conv->channels - start);
+        for (Count tap = 0; tap < taps; tap++)
+            for (Count lane = 0; lane < used; lane += LANES) {
+                const Count count = MIN(LANES, used - lane);
+                for (Count k = first, group = first - first % w->kernel_group; k < end; k = group += w->kernel_group) {
+                    const Count members = MIN(w->kernel_group, w->number - group);
+                    const Count at = group * taps * w->channels + (start * taps + tap * depth) * members + (k - group) * depth + lane;
+                    copy_pieces(stored + (k - first) * step, step, w->values.address + at * size, depth * size, count * size, MIN(group + members, end) - k);
+                }
+                read_float(stored, w->values.type, (float *)read, LANES * LANES);
+                UNROLLED for (int k = 0; k < LANES; k++) square[k] = read[k];
+                transpose(square);
+                float *to = panel + (tap * conv->channels + start + lane) * PANEL;
+                UNROLLED for (int i = 0; i < LANES; i++)
+                    if (i < count) *(Floats *)(to + i * PANEL) = square[i] + offsets;
+            }
+    }
+}
+
+#define EACH_SUM UNROLLED for (int p = 0; p < TILE; p++) UNROLLED for (int h = 0; h < 2; h++)
+
+/* The sums of one panel for TILE pixels. With `run`, they are int32, to which float sums of that many products are added. */
+static void sum_tile(const Convolution *conv, const Padded *padded, const float *const *firsts, const float *panel, Count run,
+                     Integers (*restrict totals)[BLOCK], Count at)
+{
+    /* Without dilation, the taps of a row lie side by side. */
+    const Count joined = conv->columns.dilation == 1 ? conv->columns.taps : 1;
+    Count left = run ? run : INT64_MAX;
+    Floats sums[TILE][2];
+    EACH_SUM sums[p][h] = (Floats){0};
+    if (run) EACH_SUM totals[h][at + p] = (Integers){0};
+    for (Count row = 0; row < conv->rows.taps; row++)
+        for (Count column = 0; column < conv->columns.taps; column += joined)
+            for (Count i = tap_offset(conv, padded, row, column), end = i + joined * padded->channels; i < end;) {
+                const Count stop = i + MIN(end - i, left);
+                for (left -= stop - i; i < stop; i++, panel += PANEL)
+                    EACH_SUM sums[p][h] = MULTIPLY_ADD(firsts[p][i] - (Floats){0}, ((const Floats *)panel)[h], sums[p][h]);
+                if (!left) {
+                    EACH_SUM totals[h][at + p] += __builtin_convertvector(sums[p][h], Integers), sums[p][h] = (Floats){0};
+                    left = run;
+                }
+            }
+    if (run) EACH_SUM totals[h][at + p] += __builtin_convertvector(sums[p][h], Integers);
+    else EACH_SUM totals[h][at + p] = (Integers)sums[p][h];
+}
+
+static int direct(Calculation *c, const Convolution *conv, Padded *padded, float *panel)
+{
+    const Count depth = conv->rows.taps * conv->columns.taps * conv->channels, total = conv->rows.outputs * conv->columns.outputs;
+    const Count exact = exact_run(conv), run = exact < depth ? exact : 0, kernels = MIN(conv->weights.number, c->target.channels);
+    if (exact < depth && (run < SHORTEST_RUN || depth / run >= INT32_MAX / EXACT_IN_FLOAT)) return DECLINED;
+    for (Count channel = 0; channel < conv->channels; channel += LANES)
+        if (!pad(conv, channel, MIN(LANES, conv->channels - channel), padded, padded->values + channel)) return DECLINED;
+    Integers totals[2][BLOCK] ALIGNED;
+    const float *firsts[BLOCK];
+    for (Count first = 0; first < c->target.channels; first += PANEL) {
+        for (int h = 0; h < 2; h++) fill_half_panel(conv, first + h * LANES, kernels, panel + h * LANES);
+        for (Count pixel = 0; pixel < total; pixel += BLOCK) {
+            Part part = {pixel, MIN(BLOCK, total - pixel), first};
+            first_taps(conv, padded, part, firsts);
+            for (Count i = 0; i < part.pixels; i += TILE) sum_tile(conv, padded, firsts + i, panel, run, totals, i);
+            for (int h = 0; h < 2; h++, part.channel += LANES) finish(c, totals[h], run ? INT32 : FLOAT32, part);
+        }
+    }
+    return DONE;
+}
+
+static int calculate_from_convolution(Calculation *c, const Convolution *conv)
+{
+    Padded padded = {0, extent(conv->rows), extent(conv->columns), conv->depthwise ? LANES : conv->channels};
+    const Count floats = (padded.height * padded.width * padded.channels + 15) & ~15;
+    const Count depth = conv->depthwise ? 0 : conv->rows.taps * conv->columns.taps * conv->channels;
+    if (!(padded.values = aligned_alloc(64, sizeof(float) * (floats + ((depth * PANEL + 15) & ~15))))) return NO_MEMORY;
+    const int status = conv->depthwise ? depthwise(c, conv, &padded) : direct(c, conv, &padded, padded.values + floats);
+    free(padded.values);
+    return status;
+}
