@@ -57,6 +57,7 @@ class Convolution(NamedTuple):
         count = self.channels if self.depthwise else min(self.weights.number, outputs)
         offsets = as_floats(self.offsets, count, _FLOAT32) if isinstance(self.offsets, np.ndarray) else np.zeros(1)
         run = self._exact_run(int(np.abs(offsets).max()))
+        kind: np.dtype[Any]
         if run >= (self.depth if self.depthwise else min(self.depth, _SHORTEST_RUN)):
             kind = _FLOAT32
         else:

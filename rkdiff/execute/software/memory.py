@@ -29,21 +29,21 @@ class NpuMemory:
     def __init__(self) -> None:
         self._starts: list[int] = []
         self._regions: dict[int, tuple[Memory, NDArray[np.uint8]]] = {}
+        self._taken_below = _FIRST_ADDRESS
+        """The search for room starts here."""
 
     def allocate(self, size: int, name: str, written_by_device: bool) -> Memory:
-        """With a gap on both sides, so that an overrun meets no other buffer: after the last one, if there is room."""
+        """At the lowest address that leaves a gap on both sides, so that an overrun meets no other buffer."""
         limits.check(size, limits.FILE_BYTES, f"the size in bytes of buffer {name!r}")
-        address = max(self._after(self._starts[-1]), _FIRST_ADDRESS) if self._starts else _FIRST_ADDRESS
-        if address + size > _END:
-            address = _FIRST_ADDRESS
-            for start in self._starts:
-                if address + size + _GUARD <= start:
-                    break
-                address = max(address, self._after(start))
-        return self.map(Memory(address, size, name, written_by_device), np.zeros(size, np.uint8))
-
-    def _after(self, start: int) -> int:
-        return -(-(start + self._regions[start][0].size) // _PAGE) * _PAGE + _GUARD
+        address = self._taken_below
+        for start in self._starts[max(bisect_right(self._starts, address) - 1, 0) :]:
+            if address + size + _GUARD <= start:
+                break
+            address = max(address, _after(start + self._regions[start][0].size))
+        memory = self.map(Memory(address, size, name, written_by_device), np.zeros(size, np.uint8))
+        if address == self._taken_below:
+            self._taken_below = _after(address + size)
+        return memory
 
     def map(self, memory: Memory, content: NDArray[np.uint8]) -> Memory:
         if not 0 <= memory.address <= _END - memory.size:
@@ -60,10 +60,12 @@ class NpuMemory:
     def unmap(self, memory: Memory) -> None:
         if self._regions.pop(memory.address, None):
             self._starts.remove(memory.address)
+            self._taken_below = _FIRST_ADDRESS
 
     def clear(self) -> None:
         self._starts.clear()
         self._regions.clear()
+        self._taken_below = _FIRST_ADDRESS
 
     def span(self, memory: Memory, offset: int, size: int) -> NDArray[np.uint8]:
         """What the host sees."""
@@ -107,6 +109,11 @@ class NpuMemory:
             if address < memory.address + memory.size:
                 return memory, content
         raise AccessError(f"address {address:#x} is in no buffer", field=field)
+
+
+def _after(end: int) -> int:
+    """The first address that may follow a buffer."""
+    return -(-end // _PAGE) * _PAGE + _GUARD
 
 
 def _overrun(memory: Memory, offset: int, walk: Walk[int], element: int) -> AccessError:

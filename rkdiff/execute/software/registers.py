@@ -31,7 +31,7 @@ class _RegisterMap:
     """
 
     def __init__(self, schema: Schema) -> None:
-        registers = [register for register in schema.registers if register.block in START_BITS]
+        registers = [register for register in schema.registers if register.block in schema.enums["target"]]
         self.spare = len(registers)
         self.slots = np.full(1 << 16, self.spare, np.int16)
         """By offset."""
@@ -39,10 +39,12 @@ class _RegisterMap:
         self.targets = np.array([*(target_of(schema, register) for register in registers), 0], np.uint16)
         self.resets = np.array([*(register.reset for register in registers), 0], np.int64)
         self.control = np.flatnonzero([register.block == _CONTROL for register in registers])
-        self._start_bits = np.array([*(START_BITS[r.block] * (r.block != _CONTROL) for r in registers), 0])
+        self._start_bits = np.array([*(START_BITS.get(r.block, 0) * (r.block != _CONTROL) for r in registers), 0])
         self._turns: dict[tuple[int, int], NDArray[np.intp]] = {}
         fields = [(slot, field) for slot, register in enumerate(registers) for field in register.fields]
         self.numbers = {field.full_name: number for number, (_, field) in enumerate(fields)}
+        aliases = schema.by_any_name.items()
+        self.numbers |= {name: self.numbers[f.full_name] for name, f in aliases if f.full_name in self.numbers}
         rows = [(slot, f.low, f.limit, (f.limit + 1) // 2 * f.signed, f.shift, f.minus_one) for slot, f in fields]
         self._columns = tuple(np.array(rows, np.int64).T.copy())
 
@@ -121,7 +123,10 @@ class RunningTask(TaskView[int, bool]):
         self._numbers, self._quantities = file.map.numbers, file.map.quantities(values)
 
     def __getitem__(self, name: str) -> int:
-        return self._quantities[self._numbers[name]]
+        try:
+            return self._quantities[self._numbers[name]]
+        except KeyError:
+            return int(self.absent(name))
 
     def runs(self, block: str) -> bool:
         return self.started & START_BITS[block] != 0
@@ -138,7 +143,7 @@ class RunningTask(TaskView[int, bool]):
     def positive(self, name: str) -> int:
         value = self[name]
         if value <= 0:
-            written = self.wrote(self.schema.register(self.schema.fields[name].register))
+            written = self.wrote(self.schema.register(self.field(self.own_name(name)).register))
             raise ExecutionError("it is 0" if written else "no task has written it", field=name)
         return value
 
@@ -151,14 +156,14 @@ class RunningTask(TaskView[int, bool]):
 
     def choice(self, name: str, *known: str) -> str:
         """The schema's name for a field's value, which must be one of those that the caller can execute."""
-        label = self.schema.fields[name].enum.get(self[name], "")
+        label = self.field(name).enum.get(self[name], "")
         if label not in known:
             self.refuse(name)
         return label
 
     def dtype(self, name: str, *known: DType) -> DType:
         """The type that a precision field selects, which must be one of those given, if any are."""
-        dtype = BY_PRECISION.get(self.schema.fields[name].enum.get(self[name], ""))
+        dtype = BY_PRECISION.get(self.field(name).enum.get(self[name], ""))
         if dtype is None or (known and dtype not in known):
             self.refuse(name)
         return dtype
@@ -169,6 +174,6 @@ class RunningTask(TaskView[int, bool]):
                 self.refuse(name)
 
     def refuse(self, name: str, circumstance: str = "") -> NoReturn:
-        label = self.schema.fields[name].enum.get(self[name])
+        label = self.field(name).enum.get(self[name])
         value = f"{self[name]} ({label})" if label else self[name]
         raise UnsupportedModeError(f"the software NPU has no mode {value} {circumstance}".rstrip(), field=name)

@@ -9,7 +9,17 @@ from rkdiff.workload.convolve import convolve
 from rkdiff.workload.shape import Shape
 from tests.support import npu_tasks
 from tests.support.executing import proven_error
-from tests.support.npu_tasks import CONVOLUTION, COPY, FLOAT32, INT8, INT32, WITH_OPERANDS, TaskRunner, convolution, copy
+from tests.support.npu_tasks import (
+    CONVOLUTION,
+    COPY,
+    FLOAT32,
+    INT8,
+    INT32,
+    WITH_OPERANDS,
+    TaskRunner,
+    convolution,
+    copy,
+)
 
 pytestmark = pytest.mark.usefixtures("either_loops")
 
@@ -71,7 +81,9 @@ def test_the_output_converter_rounds_and_saturates(scale, shift, offset, ties_aw
 def test_packed_unsigned_pixels_pass_the_input_converter():
     runner, result = TaskRunner(), np.zeros((2, 2, 16), np.int8)
     image = np.array([[0, 100, 9, 9], [200, 255, 9, 9]], np.uint8)
-    fields = convolution(runner.place(image), runner.place(np.ones(16, np.int8)), runner.place(result), 16, 2, 1, 1, INT8)
+    fields = convolution(
+        runner.place(image), runner.place(np.ones(16, np.int8)), runner.place(result), 16, 2, 1, 1, INT8
+    )
     fields |= {
         "CNA_CONV_CON1.NONALIGN_DMA": 1,
         "CNA_CONV_CON1.ARGB_IN": 8,

@@ -1,0 +1,1 @@
+from tests.support.npu_tasks import COPY, copy, words  # noqa: F401
