@@ -137,9 +137,16 @@ def _in_other_layout(
     own_packing = side.seeded and len(comparison.differences) > _FEW_DIFFERENCES and expects_other_bytes(comparison)
     if result.same_tiling and not own_packing:
         _mix(comparison, search, judge, side.layout_is_inferred)
+    own_input = _held_to(replace(expectation, inputs=())) if side.seeded else judge
     if not result.complete and outcome.is_bad:
-        own_input = _held_to(replace(expectation, inputs=())) if side.seeded else judge
         _repair(comparison, repairs_for(comparison, outcome), outcome, search, own_input)
+    elif side.seeded and len(result.causes) > 1:
+        # A value may break the good stream and yet suit the way in which the program has packed its data.
+        causes = {cause.field: cause for cause in result.causes}
+        for change in (change for change in changes_between(comparison, undo=True) if change.name in causes):
+            if search.run(applied(comparison.b, [change]), own_input).matches:
+                result.causes = [causes[change.name]]
+                break
 
 
 def _by_values(comparison: Comparison, side: SidePlan, outcome: Outcome, search: _Search) -> None:

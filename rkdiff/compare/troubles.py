@@ -42,6 +42,8 @@ def _explanation(trace: Trace, outcome: Outcome, blame: Blame | None) -> str:
     assert blame
     named = " and ".join(_cause_text(trace, cause) for cause in causes[:_MOST_CAUSES])
     named += f" and {len(causes) - _MOST_CAUSES} more" if len(causes) > _MOST_CAUSES else ""
+    if outcome.error and symptom == outcome.summary:
+        symptom = outcome.error.reason
     effect = symptom if " is " in symptom or " are " in symptom or outcome.error else f"it is {symptom}"
     return f"{named}, so {effect}" if blame.complete else f"{effect}, partly because {named}"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,10 @@ from rkdiff.compare.programs.arrangements import BOXES
 from rkdiff.compare.programs.operands import OperandCheck, is_all_of
 from rkdiff.compare.programs.regions import FEATURES, is_or_are, region
 from rkdiff.compare.programs.search import Array, Mask
+from rkdiff.compare.programs.seeded import holds_operand
+from rkdiff.compare.programs.task_data import read_operands
 from rkdiff.compare.programs.tiles import NO_TASK, Assembly, Misfit, Mosaic, Tile
+from rkdiff.decode.view import TraceView
 from rkdiff.util.phrases import counted, numbered
 from rkdiff.workload.model import Workload
 
@@ -23,6 +27,7 @@ _POOL_FIELDS = {
     "kernel_shape": ("PPU_POOLING_KERNEL_CFG.KERNEL_HEIGHT", "PPU_POOLING_KERNEL_CFG.KERNEL_WIDTH"),
     "strides": ("PPU_POOLING_KERNEL_CFG.KERNEL_STRIDE_HEIGHT", "PPU_POOLING_KERNEL_CFG.KERNEL_STRIDE_WIDTH"),
 }
+_NOTCH, _POOL_NOTCH = "DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0", "PPU_OPERATION_MODE_CFG.NOTCH_ADDR"
 _NOUNS = {"kernel_shape": "kernel", "strides": "stride", "dilations": "dilation"}
 _BINARY: dict[str, Callable[[Array, Array], Array]] = {
     "the sum of its inputs": np.add,
@@ -42,6 +47,8 @@ def diagnosis(assembly: Assembly, mosaic: Mosaic) -> str:
         return overwritten
     tile = next((tile for tile in mosaic.wrong if tile.task in assembly.misfits), None)
     if tile and assembly.check and assembly.workload:
+        if swapped := swapped_operands(assembly.view, tile.task, assembly.workload):
+            return swapped
         tasks = [each.task for each in mosaic.wrong]
         place = _place(tile, mosaic, nouns)
         who = f"task {tile.task}" + (f" ({place})" if place else "")
@@ -85,7 +92,27 @@ def _overwritten(assembly: Assembly) -> str:
                 f"task {result.task} writes to the same output address as task {earlier} of the same submit, "
                 "and overwrites its result"
             )
+    view = assembly.view
+    for before, after in pairwise(sorted(assembly.results, key=lambda result: (result.job, result.address))):
+        task, notch = before.task, _POOL_NOTCH if view.runs("PPU")[before.task] else _NOTCH
+        if before.values is None or task not in assembly.misfits or view[notch][task]:
+            continue
+        size, step = before.values[0].size * view.chip.atom_bytes, after.address[1] - before.address[1]
+        if (before.job, before.address[0]) == (after.job, after.address[0]) and step < size:
+            return (
+                f"the output address of task {after.task} is only {step:,} bytes after that of task {task}, "
+                f"whose planes take {size:,} each, so their results overlap"
+            )
     return ""
+
+
+def swapped_operands(view: TraceView, task: int, workload: Workload) -> str:
+    """A clause if the task takes the weights for its input. It may then fail before it gives any result."""
+    weights, inputs = workload.constant("weights"), read_operands(view, [task])[task].inputs
+    if weights is None or not inputs or inputs[0].memory.dtype.kind != "f":
+        return ""
+    is_swapped = holds_operand([inputs[0].memory.tobytes()], weights.astype(inputs[0].memory.dtype))
+    return f"the input address of task {task} points at the weights (CNA_FEATURE_DATA_ADDR)" if is_swapped else ""
 
 
 def _gap(assembly: Assembly, mosaic: Mosaic, missing: Mask, nouns: tuple[str, ...]) -> str:
@@ -105,7 +132,7 @@ def _gap(assembly: Assembly, mosaic: Mosaic, missing: Mask, nouns: tuple[str, ..
         return f"task {tile.task} reads the same {operand} as task {earlier} and so computes {again} again, and {gap}"
     before, after = _neighbours(mosaic, missing)
     if before in assembly.zero_kernels and not missing.all(axis=1).any():
-        return f"{gap}: the weights of task {before} are zero for them"
+        return f"{gap}: the weights of task {before} are zero there"
     if before is not None and after is not None:
         short = "is too short, as when its input lacks the halo" if _lacks_halo(assembly, missing) else ""
         return (
@@ -158,8 +185,7 @@ def _fault(
     ):
         if found is None or not is_all_of(found, cube):
             lanes = view.chip.atom_bytes // cube.itemsize
-            layout = "packed pixels (NHWC)" if view.packed[task] else f"planes of {lanes} channels (NC1HWC2)"
-            return check.input_fault(number, operand, cube, found, layout)
+            return check.input_fault(number, operand, cube, found, lanes, bool(view.packed[task]))
     return _in_pairing(assembly, misfit, check, workload) or _in_values(misfit, tile, mosaic, check, workload)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rkdiff.compare.expectation import saturated
 from rkdiff.compare.programs.arrangements import BOXES, PIXEL_RUNS, TensorSearch
-from rkdiff.compare.programs.diagnosis import diagnosis, repeats_remark
+from rkdiff.compare.programs.diagnosis import diagnosis, repeats_remark, swapped_operands
 from rkdiff.compare.programs.folder import VARIABLE
 from rkdiff.compare.programs.operands import without_padding
 from rkdiff.compare.programs.output_layouts import odd_layout
@@ -48,7 +48,9 @@ def judge_by_values(trace: Trace, executor: Executor, reference: ProgramReferenc
     except UnsupportedModeError as lack:
         return replace(outcome, remark=str(lack))
     except ExecutionError as error:
-        return replace(outcome, error=error, outputs={})
+        task, workload = error.task, reference.workload
+        swapped = swapped_operands(view, task, workload) if workload and task is not None else ""
+        return replace(outcome, error=error, outputs={}, diagnosis=swapped)
     tensors, first = reference.outputs, next((result.values for result in results if result.values is not None), None)
     given = [_mosaic(reference, number, tensor) for number, tensor in enumerate(tensors)]
     if first is None or not (reference.workload and reference.workload.dtype.is_integer):

@@ -99,7 +99,7 @@ class OperandCheck:
             )
         for change, variant in variants.items():
             match = self._weights_match(stored, variant) if variant.shape[2:] == stored.shape[2:] else None
-            if match and match.is_whole:
+            if match and _covers(match, stored):
                 return f"the packing of its weights {change}"
         blocks = f"the chip reads them in blocks of {kernel_group} kernels by {channel_group} channels"
         seeded = weights.astype(stored.dtype) if stored.dtype.kind == "f" else None
@@ -116,8 +116,11 @@ class OperandCheck:
             return f"its weights are packed in the wrong order: {blocks}"
         return "its weights are not the seeded ones" + ("" if seeded is not None else f", or are mispacked: {blocks}")
 
-    def input_fault(self, number: int, operand: Operand, cube: Array, found: Found | None, layout: str) -> str:
-        """`layout` says how the task's registers read its input."""
+    def input_fault(
+        self, number: int, operand: Operand, cube: Array, found: Found | None, lanes: int, packed: bool
+    ) -> str:
+        """The task's registers read its input as `packed` pixels, or else in planes of `lanes` channels."""
+        layout = "packed pixels (NHWC)" if packed else f"planes of {lanes} channels (NC1HWC2)"
         name, stored = "second input" if number else "input", self._stored[number]
         if not cube.any():
             return f"its {name} is all zero"
@@ -127,6 +130,11 @@ class OperandCheck:
                     f"it reads the {'second' if other else 'first'} input in place of the "
                     f"{'second' if number else 'first'}"
                 )
+        # One plane, like packed pixels, is in NHWC order by right.
+        orders = _PLAIN_INPUTS if len(cube) > lanes else {"NCHW": _PLAIN_INPUTS["NCHW"]} if len(cube) > 1 else {}
+        if stored.dtype == cube.dtype and (order := _plain_order(operand.memory, stored, orders)):
+            order = {"NCHW": "column-major", "NHWC": "row-major"}[order] if self.is_matmul else order
+            return f"its {name} lies in plain {order} order, but its registers read {layout}"
         variants = {
             "with rows and columns swapped": stored.swapaxes(1, 2) if self.is_matmul else stored.swapaxes(2, 3),
             "with its channels in reverse order": stored[:, ::-1],
@@ -136,9 +144,6 @@ class OperandCheck:
         for change, variant in variants.items():
             if (match := self._search(variant).find(cube)) and is_all_of(match, cube):
                 return f"its {name} is packed {change}"
-        if stored.dtype == cube.dtype and (order := _plain_order(operand.memory, stored, _PLAIN_INPUTS)):
-            order = {"NCHW": "column-major", "NHWC": "row-major"}[order] if self.is_matmul else order
-            return f"its {name} lies in plain {order} order, but its registers read {layout}"
         if found and found.arrangement is BOXES and (part := _partial(found.match, self.nouns[1:])):
             if not found.match.values[~found.match.agrees].any():
                 return f"its {name} is not all copied in, or is read past its end: {part}, and the rest is zero"
@@ -168,7 +173,12 @@ def without_padding(stored: Array) -> Array:
 def is_all_of(found: Found, cube: Array) -> bool:
     """Whether a task's input is a part of the seeded one. Only padding may hang over the last channel."""
     channels = len(found.arrangement.of_block(without_padding(cube[None])[0] if cube.any() else cube))
-    return found.match.is_whole and (found.arrangement is not BOXES or len(found.match.values) >= channels)
+    return _covers(found.match, cube) and (found.arrangement is not BOXES or len(found.match.values) >= channels)
+
+
+def _covers(match: Match, block: Array) -> bool:
+    """A block that overlaps an array by only a corner may agree there by its packing alone."""
+    return match.is_whole and 2 * match.values.size >= np.count_nonzero(block)
 
 
 def _misread(operand: Array, orders: Mapping[str, tuple[int, ...]]) -> Iterator[tuple[str, Array]]:
