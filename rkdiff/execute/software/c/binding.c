@@ -1,5 +1,6 @@
 /* The inner loops of the software NPU, which native.py builds on first use. What they compute is defined in numpy, by
  * arithmetic.py and mac.py. This file reads those modules' objects; the headers do the work. */
+#include "vectors.h"
 #include "cubes.h"
 #include "steps.h"
 #include "convolution.h"
@@ -69,7 +70,7 @@ static int overlaps(const Cube *target, const Cube *cube)
 static int read_steps(Object *steps, Calculation *c)
 {
     if ((c->step_count = PyList_Size(steps)) > MOST_STEPS) return 0;
-    for (Count n = 0; n < c->step_count; n++) {
+    for (Count n = 0, pixel_operands = 0; n < c->step_count; n++) {
         Step *step = c->steps + n;
         Object *name = PyTuple_GetItem(PyList_GetItem(steps, n), 0), *operands = PyTuple_GetItem(PyList_GetItem(steps, n), 1);
         for (step->operation = 0; PyUnicode_CompareWithASCIIString(name, OPERATION_NAMES[step->operation]);)
@@ -78,7 +79,7 @@ static int read_steps(Object *steps, Calculation *c)
         EACH {
             Cube *cube = step->operands + i;
             if (!read_cube(PyTuple_GetItem(operands, i), cube) || overlaps(&c->target, cube)) return 0;
-            if (cube->height && pixels_of(cube) != pixels_of(&c->target)) return 0;
+            if (cube->height && (pixels_of(cube) != pixels_of(&c->target) || ++pixel_operands > MOST_PIXEL_OPERANDS)) return 0;
         }
     }
     return 1;

@@ -6,28 +6,6 @@
 #define EXACT_IN_FLOAT (1 << 24)
 #define SHORTEST_RUN 64
 
-#if LANES == 16
-#define MULTIPLY_ADD(a, b, c) _mm512_fmadd_ps(a, b, c)
-#define HALF(n) n, n + 16, n + 1, n + 17, n + 2, n + 18, n + 3, n + 19, n + 4, n + 20, n + 5, n + 21, n + 6, n + 22, n + 7, n + 23
-#elif LANES == 8
-#define MULTIPLY_ADD(a, b, c) _mm256_fmadd_ps(a, b, c)
-#define HALF(n) n, n + 8, n + 1, n + 9, n + 2, n + 10, n + 3, n + 11
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#define MULTIPLY_ADD(a, b, c) vfmaq_f32(c, a, b)
-#define HALF(n) n, n + 4, n + 1, n + 5
-#else
-#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
-#define HALF(n) n, n + 4, n + 1, n + 5
-#endif
-/* Interleave the first halves of two vectors, or their second halves. */
-#ifdef __clang__
-#define INTERLEAVE(a, b, n) __builtin_shufflevector(a, b, HALF(n))
-#else
-#define INTERLEAVE(a, b, n) __builtin_shuffle(a, b, (Integers){HALF(n)})
-#endif
-#define UNROLLED _Pragma("GCC unroll 16")
-
 enum Status { DONE, DECLINED, NO_MEMORY };
 
 typedef struct {
@@ -92,12 +70,13 @@ static Count tap_offset(const Convolution *conv, const Padded *padded, Count row
 }
 
 /* Where the windows of a block's pixels begin. Those past its end get a window that is safe to read. */
-static void first_taps(const Convolution *conv, const Padded *padded, Part part, const float **firsts)
+static void first_taps(const Convolution *conv, const Padded *padded, Part part, const float **restrict firsts)
 {
-    Count row = part.pixel / conv->columns.outputs, column = part.pixel % conv->columns.outputs, i = 0;
-    for (; i < part.pixels; i++) {
-        firsts[i] = padded->values + (row * conv->rows.stride * padded->width + column * conv->columns.stride) * padded->channels;
-        if (++column == conv->columns.outputs) column = 0, row++;
+    const Count width = conv->columns.outputs, step = conv->columns.stride * padded->channels;
+    Count i = 0;
+    for (Count row = part.pixel / width, column = part.pixel % width; i < part.pixels; row++, column = 0) {
+        const float *first = padded->values + row * conv->rows.stride * padded->width * padded->channels + column * step;
+        for (const Count end = MIN(i + width - column, part.pixels); i < end; i++, first += step) firsts[i] = first;
     }
     for (; i % TILE; i++) firsts[i] = padded->values;
 }
@@ -176,18 +155,6 @@ static int depthwise(Calculation *c, const Convolution *conv, Padded *padded)
 }
 
 /* Direct */
-
-INLINE void transpose(Floats *square)
-{
-    Floats mixed[LANES];
-    UNROLLED for (int round = 1; round < LANES; round *= 2) { /* log2(LANES) perfect shuffles */
-        UNROLLED for (int k = 0; k < LANES / 2; k++) {
-            mixed[2 * k] = INTERLEAVE(square[k], square[k + LANES / 2], 0);
-            mixed[2 * k + 1] = INTERLEAVE(square[k], square[k + LANES / 2], LANES / 2);
-        }
-        UNROLLED for (int k = 0; k < LANES; k++) square[k] = mixed[k];
-    }
-}
 
 /* Store the LANES kernels from `first` on by tap and channel, with the kernel as the innermost axis. */
 static void fill_half_panel(const Convolution *conv, Count first, Count end, float *panel)
