@@ -185,8 +185,9 @@ class Trace:
     def schedule(self, cores: int | None = None) -> Trace:
         """The trace with only the jobs for that many cores. Without a count: the fewest, or all captured submits."""
         offered = sorted({job.cores for job in self.jobs})
-        if not offered or (cores is None and self.loaded and self.origin.kind != "dump"):
-            return self
+        captured = self.loaded and self.origin.kind != "dump"
+        if not offered or (captured and (cores is None or cores >= offered[-1])):
+            return self  # A model that runs on several cores also submits jobs for one, such as its tables.
         wanted = offered[0] if cores is None else cores
         if wanted not in offered:
             raise RkdiffError(f"there is no {wanted}-core schedule, only for {' or '.join(map(str, offered))}")
