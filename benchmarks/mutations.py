@@ -100,7 +100,7 @@ def single_ops() -> Iterator[Subject]:
 
 
 def networks() -> Iterator[Subject]:
-    """The vendor's builds of a residual block with pooling, on one core and on three."""
+    """The vendor's builds of a residual block with pooling and a table, on one core and on three."""
     from tests.support.networks import Graph
 
     graph = Graph(input=(1, 16, 12, 12))
@@ -109,7 +109,7 @@ def networks() -> Iterator[Subject]:
     pooled = graph.node("MaxPool", graph.node("Add", stem, block), kernel_shape=[2, 2], strides=[2, 2])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "network.onnx")
-        path.write_bytes(graph.finish(graph.conv(pooled, 32, 24)))
+        path.write_bytes(graph.finish(graph.node("Sigmoid", graph.conv(pooled, 32, 24))))
         for int8, cores in ((False, 1), (True, 1), (False, 3), (True, 3)):
             chosen = SourceOptions(cores=cores, model=ModelOptions(int8=int8))
             trace = open_source(str(path), chosen)

@@ -12,7 +12,7 @@ import numpy as np
 
 from rkdiff.compare.attach import expects_other_bytes
 from rkdiff.compare.changes import Change, applied, changes_between
-from rkdiff.compare.expectation import FIRST_RESULT, Expectation
+from rkdiff.compare.expectation import FIRST_RESULT, Expectation, from_outputs
 from rkdiff.compare.plan import DiffPlan, SidePlan
 from rkdiff.compare.repairs import first_wrong_task, repairs_for
 from rkdiff.compare.streams import Comparison, compare_streams
@@ -96,6 +96,8 @@ def blame(
         )
         if not (failed and expectation and alike and reference and outcomes[good].status in (RIGHT, UNCHECKED)):
             continue
+        if outcomes[good].by_layer and (results := outcomes[good].outputs):
+            expectation = from_outputs(expectation, reference, results, FIRST_RESULT)
         search = _Search(executor, bad)
         if outcome.on_host:
             return search.blame

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rkdiff.execute.device import Device
 from rkdiff.execute.reference import expected_outputs
 from rkdiff.execute.runner import Output
 from rkdiff.numerics.tolerance import STEPS_ALLOWED
@@ -22,6 +23,15 @@ CPU_REFERENCE = "the CPU reference"
 FIRST_RESULT = "A's result"
 
 
+class LayerVerdict(NamedTuple):
+    """What a check of each layer of a network found. Each part is a clause, or empty."""
+
+    fault: str = ""
+    unchecked: str = ""
+    remark: str = ""
+    """The layer that adds more error than rounding does, although the stream is not at fault."""
+
+
 @dataclass(frozen=True, eq=False)
 class Expectation:
     inputs: Arrays = field(repr=False)
@@ -33,6 +43,8 @@ class Expectation:
     """How much wider than for one op the allowance for rounding is."""
     workload: Workload | None = field(default=None, repr=False)
     """The named op whose reference this is."""
+    by_layer: Callable[[Trace, Device | None], LayerVerdict] | None = field(default=None, repr=False)
+    """For a model. Rounding in a deep or quantised network can add up to any error, so its outputs prove no fault."""
 
 
 def operands_of(trace: Trace, seed: int = 0, inputs: Arrays = ()) -> Expectation:
@@ -88,7 +100,7 @@ def from_outputs(expectation: Expectation, trace: Trace, outputs: Mapping[str, O
     """Holds a stream to what another gave. Each may be off by its own rounding, in every op."""
     tensors = trace.tensors_of("output")
     expected = [saturated(output.values, tensor) for output, tensor in zip(outputs.values(), tensors, strict=True)]
-    return replace(expectation, outputs=expected, name=name, slack=slack_of(trace, 2))
+    return replace(expectation, outputs=expected, name=name, slack=slack_of(trace, 2), by_layer=None)
 
 
 def slack_of(trace: Trace, sides: int = 1) -> float:

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.compare.expectation import FIRST_RESULT, Expectation
+from rkdiff.compare.expectation import FIRST_RESULT, Expectation, LayerVerdict
 from rkdiff.compare.side import Side
 from rkdiff.execute.device import BOARD, SOFTWARE, Device, ExecutionError, UnsupportedModeError
 from rkdiff.execute.loader import loaded_trace
-from rkdiff.execute.runner import Output, attempt_trace
+from rkdiff.execute.runner import Output, attempt_trace, prepare, read_outputs
+from rkdiff.execute.session import Session
 from rkdiff.hardware.chip import MODELLED_CHIPS, chip_named
 from rkdiff.linter import Finding, lint
 from rkdiff.numerics.numbers import Numbers, check_numbers
@@ -54,9 +55,11 @@ class Outcome:
     caveat: str = ""
     """A clause that says what was not checked. With one, a result that matches is not called right."""
     diagnosis: str = ""
-    """A clause that says what a program did wrong."""
+    """A clause that says what a program did wrong, or in which layer of a network the fault lies."""
     on_host: bool = False
     """The diagnosis lies in the program's own code, after its tasks have run."""
+    by_layer: bool = False
+    """Its outputs are further from the reference than one rounding explains, so each layer was checked instead."""
     tasks_only: bool = False
     """Each task's result was found in the reference. How the host puts them together was not seen."""
     tiles: tuple[FoundTile, ...] = field(default=(), repr=False)
@@ -127,7 +130,10 @@ class Executor:
         return replace(outcome, remark=remark, refused=True)
 
     def run(self, trace: Trace, expectation: Expectation, like: Outcome | None = None, lints: bool = True) -> Outcome:
-        """If `like` has the same expectation and the same outputs, its numbers serve again."""
+        """If `like` has the same expectation and the same outputs, its verdict serves again.
+
+        Without `lints`, as for the trials of a search, the layers of a network are not checked either.
+        """
         outcome = replace(self.admit(trace, lints), reference=expectation.name, expectation=expectation)
         if outcome.refused:
             return outcome
@@ -136,11 +142,43 @@ class Executor:
             return replace(outcome, remark=str(error))
         outcome = replace(outcome, error=error, remark=next((output.remark for output in outputs.values()), ""))
         if like and like.expectation is expectation and like.outputs and same_outputs(outputs, like.outputs):
-            return replace(
-                outcome, outputs=outputs, numbers=like.numbers, output=like.output, out_of_range=like.out_of_range
-            )
+            shared = ["numbers", "output", "out_of_range", "diagnosis", "by_layer"]
+            if like.by_layer:
+                shared += ["caveat", "remark"]
+            return replace(outcome, outputs=outputs, **{name: getattr(like, name) for name in shared})
         name, numbers, beyond = _judge(trace, outputs, expectation)
-        return replace(outcome, outputs=outputs, numbers=numbers, output=name, out_of_range=beyond)
+        outcome = replace(outcome, outputs=outputs, numbers=numbers, output=name, out_of_range=beyond)
+        if lints and outcome.status == WRONG and expectation.by_layer and self._is_sum_of_ops(trace, outcome):
+            return _with_layers(outcome, expectation.by_layer(trace, self.device))
+        return outcome
+
+    def _is_sum_of_ops(self, trace: Trace, outcome: Outcome) -> bool:
+        """Whether the ops give the same outputs one by one. A check by layer cannot see a fault in their order."""
+        assert outcome.expectation and outcome.outputs
+        if not trace.ops or trace.loaded:
+            return False
+        with Session(trace, self.device) as session:
+            prepare(session, outcome.expectation.inputs)
+            try:
+                for index in range(len(trace.ops)):
+                    session.run_op(index)
+            except (ExecutionError, UnsupportedModeError):
+                return False
+            return same_outputs(read_outputs(session), outcome.outputs)
+
+
+def _with_layers(outcome: Outcome, found: LayerVerdict) -> Outcome:
+    assert outcome.numbers
+    if found.fault:
+        return replace(outcome, diagnosis=found.fault)
+    if found.unchecked:
+        caveat = f"it is off by up to {outcome.numbers.max_error:.4g}, which may be rounding, and {found.unchecked}"
+        return replace(outcome, numbers=None, caveat=caveat, by_layer=True)
+    # The heat map is scaled so that it shows where the error lies without marking it as wrong.
+    heat = outcome.numbers.heat / outcome.numbers.heat.max(initial=1)
+    pattern = "each layer is right, and their rounding adds up"
+    numbers = replace(outcome.numbers.without_mask(), correct=True, pattern=pattern, wrong=0, heat=heat)
+    return replace(outcome, numbers=numbers, by_layer=True, remark=f"{outcome.remark} {found.remark}".strip())
 
 
 def lint_only(trace: Trace, reason: str) -> Outcome:

@@ -83,6 +83,7 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
         "remark": outcome.remark,
         "not_checked": outcome.caveat or None,
         "tasks_only": outcome.tasks_only,
+        "by_layer": outcome.by_layer,
         "diagnosis": outcome.diagnosis or None,
         "out_of_range_values": outcome.out_of_range,
         "tiles": [{"task": task, "box": list(box), "right": right} for task, box, right in outcome.tiles],

@@ -21,6 +21,8 @@ def print_runs(runs: Sequence[SourceRun], remarks: Sequence[str], rounds: int) -
     for run in (run for run in runs if run in distinct.values()):
         print_paragraph(out, f"({run.chip})", run.title(rounds), "bold")
         print_outcome(out, run.outcome, "  Result:")
+        if run.outcome.diagnosis:
+            print_paragraph(out, f"{run.outcome.diagnosis}.", "  Cause:", "bold red")
         numbers = run.outcome.numbers
         if numbers and ((len(distinct) == 1 and not run.outcome.out_of_range) or not numbers.correct):
             print_histogram(out, numbers)

@@ -114,8 +114,9 @@ def _lint_errors(diff: Diff) -> str:
 def _safety(diff: Diff) -> str:
     """For a right B without lint errors."""
     second = diff.outcomes[1]
-    rules = list(dict.fromkeys(finding.rule for finding in second.findings if finding.severity == "warning"))
-    lint = f"Lint finds no error, and warns of: {', '.join(rules)}" if rules else "Lint finds no error or warning"
+    rules = [finding.rule for finding in second.findings if finding.severity == "warning"]
+    warnings = f"and {counted(len(rules), 'warning')} ({', '.join(dict.fromkeys(rules))})" if rules else "or warning"
+    lint = f"Lint finds no error {warnings}"
     risky = sum(found.rank == RISKY for found in folded(diff.differences).rows)
     if second.device == BOARD or not risky:
         return f"{lint}."
