@@ -10,7 +10,7 @@ from rkdiff.emit.ops.work import CompiledOp, Shares
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import Chip
 
-_SHARED_TYPES = ("Conv", "Concat", "Relu", "Add")
+_SHARED_TYPES = ("Conv", "Concat", "Relu", "LeakyRelu", "PRelu", "Clip", "Add")
 
 
 def schedule(chip: Chip, ops: Sequence[CompiledOp], cores: int, alone: Schedule) -> Schedule:

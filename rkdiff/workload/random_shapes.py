@@ -1,4 +1,4 @@
-"""Seeded populations of convolutions, to measure a generator on shapes that it has never seen."""
+"""Seeded populations of convolutions and other ops, to measure a generator on shapes that it has never seen."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from itertools import islice
 from typing import TypeVar
 
 from rkdiff.errors import RkdiffError
+from rkdiff.workload.named_op import POOLS, NamedOp
 from rkdiff.workload.shape import Shape
 
 _Choice = TypeVar("_Choice")
@@ -21,6 +22,7 @@ _LAYER_FEATURES = 64 * 640 * 640
 _LAYER_WEIGHTS = 2**23
 _LAYER_KERNELS = [(1, 1)] * 12 + [(3, 3)] * 12 + [(5, 5)] * 4 + [(7, 7)] * 3 + [(2, 2), (4, 4), (6, 6), (1, 7), (7, 1)]
 _RANDOM_MULTIPLY_ADDS = 2 * 10**9
+_OP_ELEMENTS = 2**20
 
 
 class _Dice:
@@ -51,6 +53,12 @@ def log_uniform(count: int, seed: int = 0) -> list[Shape]:
     return _draw(_random_shape, count, f"log-uniform {seed}")
 
 
+def named_ops(kind: str, count: int, seed: int = 0, int8: bool = False) -> list[NamedOp]:
+    """Log-uniform sizes. A matmul has up to 2048 of each; any other op has up to 1024 channels, sides to 224 and at
+    most 2^20 elements. A pool has a window of 2 to 7, a stride up to that, and padding up to half of it."""
+    return _draw(lambda dice: _random_op(dice, kind, "_int8" if int8 else ""), count, f"{kind} {seed}")
+
+
 def family(shape: Shape) -> str:
     """The kind of convolution, for grouping results."""
     if shape.groups > 1:
@@ -62,7 +70,7 @@ def family(shape: Shape) -> str:
     return "1-D" if shape.height == shape.kernel_height == 1 else "spatial"
 
 
-def _draw(attempt: Callable[[_Dice], Shape | None], count: int, seed: str) -> list[Shape]:
+def _draw(attempt: Callable[[_Dice], _Choice | None], count: int, seed: str) -> list[_Choice]:
     dice = _Dice(seed)
     return list(islice(filter(None, (attempt(dice) for _ in forever())), count))
 
@@ -109,3 +117,17 @@ def _random_shape(dice: _Dice) -> Shape | None:
     shape = replace(shape, bias=dice.chance(0.25), relu=dice.chance(0.15))
     shape = shape.with_same_padding() if dice.chance(0.25) else shape
     return shape if shape.multiply_adds < _RANDOM_MULTIPLY_ADDS else None
+
+
+def _random_op(dice: _Dice, kind: str, suffix: str) -> NamedOp | None:
+    if kind == "matmul":
+        return NamedOp.parse("matmul_m{}_k{}_n{}".format(*(dice.log_uniform(1, 2048) for _ in range(3))) + suffix)
+    channels, height, width = dice.log_uniform(1, 1024), dice.log_uniform(1, 224), dice.log_uniform(1, 224)
+    if kind in POOLS:
+        window = dice.pick([2, 2, 2, 3, 3, 3, 4, 5, 6, 7])
+        padding = dice.pick([0, window // 2])
+        if min(height, width) + 2 * padding < window:
+            return None
+        suffix = f"_k{window}_s{dice.pick([1, 2, window])}_p{padding}{suffix}"
+    fits = channels * height * width <= _OP_ELEMENTS
+    return NamedOp.parse(f"{kind}_c{channels}_h{height}_w{width}{suffix}") if fits else None

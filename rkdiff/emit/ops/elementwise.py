@@ -40,8 +40,7 @@ class Elementwise(Work):
         dpu.read_operand(common, operand, per_pixel)
         stages.on_two_maps(common, self.operator, source, operand, target, self.relu)
         sizes: dict[dpu.Cube, Settings] = {}
-        # Padding channels that a division made 0/0 are written as zeros instead.
-        for cube, position in cubes(block, self.operator != "Div", source, target):
+        for cube, position in cubes(block, self.operator == "Add", source, target):
             if cube not in sizes:
                 sizes[cube] = dpu.moving(common, cube, source, target)
                 if per_pixel:

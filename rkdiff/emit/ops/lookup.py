@@ -23,7 +23,9 @@ from rkdiff.trace import Buffer, Tensor
 _LISTED_WRITE = np.dtype([("unused", "<u2"), ("offset", "<u2"), ("value", "<u4")])
 
 
-def with_tables(activation: Activation | None, output: FeatureMap, make: Callable[[FeatureMap], Work]) -> list[Work]:
+def with_tables(
+    activation: Activation | None, output: FeatureMap, make: Callable[[FeatureMap], Work], padded: bool = False
+) -> list[Work]:
     """The work that `make` gives for a map to write into, with all that a table activation needs round it."""
     if activation is None or activation.table is None:
         return [make(output)]
@@ -31,7 +33,7 @@ def with_tables(activation: Activation | None, output: FeatureMap, make: Callabl
     if output.dtype.is_integer or activation.table.bounded:
         return [load, make(output)]
     wide = replace(output, dtype=FLOAT32)
-    return [load, make(wide), Narrowing(activation.table, wide, output)]
+    return [load, make(wide), Narrowing(activation.table, wide, output, padded)]
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ class Narrowing(Work):
     function: TableFunction
     input: FeatureMap
     output: FeatureMap
+    padded: bool
+    """The channels that only fill the last atom count as real ones, as they did in the task before."""
 
     def maps(self) -> Iterable[MapUse]:
         return [MapUse(self.output, written=True)]
@@ -82,7 +86,7 @@ class Narrowing(Work):
         common = dpu.from_memory(source, target)
         dpu.read_wide(common, source)
         stages.undo_table_scale(common, self.function)
-        for cube, position in cubes(Block.whole(target), True, source, target):
+        for cube, position in cubes(Block.whole(target), self.padded, source, target):
             settings = dpu.moving(common, cube, source, target)
             dpu.both_readers_skip(settings, cube, source)
             yield dpu.step(settings, source, position, target, position, dpu.second_plane_address(source, position))

@@ -29,7 +29,8 @@ def lower_activation(graph: GraphBuilder, operation: Operation) -> None:
 
 def activate(graph: GraphBuilder, activation: Activation, input: FeatureMap, output: FeatureMap) -> None:
     own = graph.own_slopes(activation)
-    graph.add(activation.type, activation.name, *with_tables(own, output, lambda to: Copy(input, to, activation=own)))
+    work = with_tables(own, output, lambda to: Copy(input, to, activation=own), padded=True)
+    graph.add(activation.type, activation.name, *work)
 
 
 def lower_elementwise(graph: GraphBuilder, operation: Operation) -> None:

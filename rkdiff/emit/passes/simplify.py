@@ -17,6 +17,10 @@ from rkdiff.workload.model import Constant, Operation, Sizes, Workload
 
 WEIGHTED = ("Conv", "ConvTranspose", "Dense")
 """A Dense is a Gemm or MatMul with constant weights, which it has as [outputs, inputs]."""
+_EPSILON = 1e-5
+_HARMLESS_EPSILON = np.float32(1e-3)
+"""The vendor divides the weights that take in a batch norm once more, by sqrt(1 + epsilon). That is a mistake, which
+is copied only where it is no larger than the rounding to fp16."""
 
 
 def simplify(workload: Workload) -> Workload:
@@ -76,9 +80,12 @@ class _Rewriter:
         elif kind in ("Gemm", "MatMul") and other in self._constants and len(self._constants[other].shape) == 2:
             yield from self._dense(node)
         elif kind == "BatchNormalization" and len(node.outputs) == 1 and {*node.inputs[1:]} <= self._constants.keys():
-            gain, bias, mean, variance = (self._constants[name].values().astype(np.float64) for name in node.inputs[1:])
-            factor = gain / np.sqrt(variance + node.attributes.get("epsilon", 1e-5))
-            yield from self._affine(node, *(x.reshape(-1, *[1] * (rank - 2)) for x in (factor, bias - mean * factor)))
+            gain, bias, mean, variance = (
+                self._constants[name].values().astype(np.float32).reshape(-1, *[1] * (rank - 2))
+                for name in node.inputs[1:]
+            )
+            deviation = np.sqrt(variance + np.float32(node.attributes.get("epsilon", _EPSILON)))
+            yield from self._affine(node, gain / deviation, bias - mean * gain / deviation)
         elif kind in ("Sub", "Div") and other in self._constants:
             with np.errstate(divide="ignore"):
                 values = -self._constants[other].values() if kind == "Sub" else 1 / self._constants[other].values()
@@ -170,15 +177,18 @@ class _Rewriter:
     def _affine(self, node: Operation, factor: NDArray[Any], offset: NDArray[Any]) -> Iterator[Operation]:
         """After a convolution, a Mul and an Add, which are then folded. Elsewhere, a depthwise convolution."""
         source, shape, maker = node.inputs[0], self._shapes[node.inputs[0]], self._makers.get(node.inputs[0])
-        gain = self._constant(f"{node.name}_gain", factor.shape, lambda: factor)
-        bias = self._constant(f"{node.name}_offset", offset.shape, lambda: offset)
         foldable = (
             maker
             and maker.kind in WEIGHTED
             and self._readers[source] == 1
             and {*maker.inputs[1:]} - {""} <= self._constants.keys()
         )
-        if foldable and ((maker and maker.kind != "Dense") or len(shape) == 2):
+        folds = foldable and ((maker and maker.kind != "Dense") or len(shape) == 2)
+        if folds and (epsilon := np.float32(node.attributes.get("epsilon", _EPSILON))) <= _HARMLESS_EPSILON:
+            factor = factor / np.sqrt(1 + epsilon)
+        gain = self._constant(f"{node.name}_gain", factor.shape, lambda: factor)
+        bias = self._constant(f"{node.name}_offset", offset.shape, lambda: offset)
+        if folds:
             scaled = self._tensor(f"{node.outputs[0]}_scaled", shape)
             yield Operation("Mul", f"{node.name}_scale", (source, gain), (scaled,))
             yield Operation("Add", node.name, (scaled, bias), node.outputs)

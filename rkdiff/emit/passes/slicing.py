@@ -70,12 +70,12 @@ def lower_concat(graph: GraphBuilder, operation: Operation) -> None:
 
 
 def join_channels(graph: GraphBuilder, name: str, parts: Sequence[FeatureMap], joined: FeatureMap) -> None:
-    """Copies move whole atoms. Where that leaves gaps between the parts, a convolution closes them."""
+    """Copies move whole atoms. Unless each part is whole atoms, a convolution then closes the gaps."""
     batch, channels, height, width = joined.shape
     rooms = [round_up(part.shape[1], joined.atom_channels) for part in parts]
     starts = list(accumulate(rooms, initial=0))
     target, closing = joined, []
-    if starts[-2] + parts[-1].shape[1] > channels:
+    if starts[-1] > channels:
         shape = ConvGeometry(starts[-1], height, width, channels, batch=batch)
         target = graph.feature_like(joined, f"{parts[0].name}_exSecondary", shape.input_shape)
         wanted = np.concatenate([start + np.arange(part.shape[1]) for part, start in zip(parts, starts, strict=False)])

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _BURST_BEATS = 4
 _RECIPROCAL_ONE = 2**16
 _HALF_FRACTION_BITS = 10
+_PAD_SIGN_BITS = 0b111
 
 
 def step(settings: Settings, pool: Pooling, source: Position, target: Position) -> Step:
@@ -79,7 +80,7 @@ def _mean(settings: Settings, pool: Pooling) -> None:
     quantisation = pool.input.quantisation
     for axis, taps in ("WIDTH", pool.shape.kernel_width), ("HEIGHT", pool.shape.kernel_height):
         if quantisation:
-            bits, why = round(_RECIPROCAL_ONE / taps), f"2^16 / {taps}"
+            bits, why = _RECIPROCAL_ONE // taps, f"floor(2^16 / {taps})"
         else:
             # The same number as in fp16, but with an exponent of six bits, whose bias is 16 more.
             bits = int(np.float16(1 / taps).view(np.uint16)) + (16 << _HALF_FRACTION_BITS)
@@ -88,3 +89,5 @@ def _mean(settings: Settings, pool: Pooling) -> None:
     if quantisation:
         why = f"padding counts as a real zero, which is the zero point {quantisation.zero_point}"
         settings.set("PPU_PADDING_VALUE_1_CFG", why, PAD_VALUE_0=quantisation.zero_point % 2**32)
+        sign = _PAD_SIGN_BITS if quantisation.zero_point < 0 else 0
+        settings.set("PPU_PADDING_VALUE_2_CFG", f"{why}; these are its sign bits", PAD_VALUE_1=sign)

@@ -229,10 +229,12 @@ def _look_up(settings: Settings, function: tables.TableFunction, unit: Unit | No
         why += f"; times {unit.formula} ({unit.size:.7g}) that is {scale} / 2^{shift}"
         _multiply(settings, "BN", why, scale)
         _shift(settings, "BN", why, shift, shift)
-        _add_constant(settings, "BN", f"-zero point * multiplier = {-zero_point}*{scale}", -zero_point * scale)
+        centre = round(function.centre / unit.size * scale)
+        why = f"-zero point * multiplier - the tables' centre = {-zero_point}*{scale} - {centre}"
+        _add_constant(settings, "BN", why, -zero_point * scale - centre)
     else:
         _multiply(settings, "BN", f"{why}, in fp16", _half_bits(factor))
-        offset = -(float(function.centre) * factor)
+        offset = -(float(function.centre) * float(np.float16(factor)))
         _add_constant(settings, "BN", f"minus the tables' centre, in their units: {offset:g}", _bits(offset, None))
     settings.set("DPU_EW_CFG", f"{function.name} is looked up in the tables", EW_BYPASS=0, EW_LUT_BYPASS=0)
     why = f"the two tables lie end to end, over -{half} to 0 and 0 to {half}, in segments of 2^{tables.SEGMENT_BITS}"
@@ -345,11 +347,10 @@ def on_two_maps(
         _centre_operand(settings, other)
         _rescale(settings, Unit(unit.size * other.scale, "product of the inputs' scales"), output)
         return
-    bits = max(min(MULTIPLIER_SHIFT, fixed_point(other.scale / unit.size)[1]), 0)
-    why = (
-        f"the first input gains {bits} fraction bits, the most up to {MULTIPLIER_SHIFT} that the second's scale allows"
-    )
-    _multiply(settings, "BS", why, 2**bits)
-    unit = unit.shifted(bits)
-    _convert_operand(settings, other, other.scale / unit.size * (-1 if operator == "Sub" else 1))
-    _rescale(settings, unit, output)
+    common = Unit(max(unit.size, other.scale), "the larger input scale").shifted(MULTIPLIER_SHIFT)
+    scale, shift = fixed_point(unit.size / common.size)
+    why = f"this input's scale / ({common.formula}) = {unit.size:.7g} / {common.size:.7g} = {scale} / 2^{shift}"
+    _multiply(settings, "BS", why, scale)
+    _shift(settings, "BS", why, shift, shift)
+    _convert_operand(settings, other, other.scale / common.size * (-1 if operator == "Sub" else 1))
+    _rescale(settings, common, output)
