@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,18 @@ from rkdiff.emit.tables import TableFunction
 from rkdiff.workload.model import Constant
 
 _SLOPE_BITS = 15
+
+
+class Joining(NamedTuple):
+    """How a convolution's task joins its sums with a second feature map."""
+
+    operator: str = "Add"
+    """Or "Mul"."""
+    activates_first: bool = False
+    """The activation comes before the operator. After it, there can only be a ReLU."""
+
+
+ADDITION = Joining()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +54,8 @@ class Activation:
         assert self.slopes
         slopes = self.slopes.values().reshape(-1)
         if integer:
-            return np.asarray(np.clip(np.rint(slopes * 2.0**self.slope_shift), -(2**15), 2**15 - 1), "<i2")
+            steps = (np.trunc if self.slope_buffer else np.rint)(slopes * 2.0**self.slope_shift)
+            return np.asarray(np.clip(steps, -(2**15), 2**15 - 1), "<i2")
         return slopes.astype("<f2")
 
     @property

@@ -86,7 +86,9 @@ def _stored_shape(tensor: Tensor, chip: Chip) -> tuple[int, ...]:
         return batch, height, max(tensor.row_pitch, width), channels
     if tensor.layout != "planar":
         raise RkdiffError(f"tensor {tensor.name!r} has the layout {tensor.layout!r}, which is not one of features")
-    lanes = chip.atom_bytes // dtype_of(tensor).itemsize
+    # A tensor that states its planes has its own chip's atom, whichever chip the caller names.
+    stated = tensor.native_shape[-1] if len(tensor.native_shape) == 5 else 0
+    lanes = stated if 0 < stated <= chip.atom_bytes else chip.atom_bytes // dtype_of(tensor).itemsize
     return batch, -(-channels // lanes), max(tensor.plane_stride, height * width), lanes
 
 

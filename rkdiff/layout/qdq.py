@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.layout.quantise import KernelScales, Scales, fit
+from rkdiff.layout.quantise import KernelScales, Scales
 from rkdiff.workload.model import Constant, Operation, Workload
 
 
@@ -54,7 +54,7 @@ def _integer_weights(scales: Scales, constants: dict[str, Constant]) -> Operatio
         factors, zero_points = zip(*scales.tensors["weights"], strict=True)
         kernels = KernelScales(np.array(factors, np.float64), np.array(zero_points, np.int32))
     else:
-        kernels = KernelScales(*fit(weights.reshape(len(weights), -1)))
+        kernels = KernelScales.fitted(weights)
     stored: dict[str, NDArray[Any]] = {
         "weight_steps": kernels.quantise(weights),
         "weight_scale": kernels.scales.astype(np.float32).squeeze(),

@@ -104,6 +104,12 @@ class KernelScales:
         """For weights that are whole numbers."""
         return cls(np.ones(1), np.zeros(1, np.int32))
 
+    @classmethod
+    def fitted(cls, weights: Floats) -> KernelScales:
+        """No scale is finer than a multiplier of one unit can state. Trained networks have nearly blank kernels."""
+        scales, zero_points = fit(weights.reshape(len(weights), -1))
+        return cls(np.maximum(scales, scales.max() / 2**MULTIPLIER_SHIFT), zero_points)
+
     @property
     def differ(self) -> bool:
         return len(self.scales) > 1
@@ -130,7 +136,7 @@ class KernelScales:
 
     def table(self, biases: NDArray[np.int32], channels: int) -> bytes:
         """For each eight channels: their biases, their weight offsets, their multipliers."""
-        multipliers = np.rint(self.scales.astype(np.float32) / np.float32(self.common) * 2**MULTIPLIER_SHIFT)
+        multipliers = np.rint(self.scales.astype(np.float32) * (2**MULTIPLIER_SHIFT / np.float32(self.common)))
         table = np.zeros(channels // _TABLE_CHANNELS, _TABLE)
         for name, column in (("bias", biases), ("offset", -self.zero_points), ("multiplier", multipliers)):
             table[name] = np.pad(column, (0, channels - len(column))).reshape(-1, _TABLE_CHANNELS)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rkdiff.emit.activation import Activation
+from rkdiff.emit.activation import ADDITION, Activation, Joining
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.copy import slope_constants
 from rkdiff.emit.ops.work import MapUse, Shares, Stored, Work
@@ -37,7 +37,7 @@ class Convolution(Work):
     """A map holds weights that earlier tasks have packed: a set for each image, or one for all."""
     bias: Constant | None = None
     addend: FeatureMap | None = None
-    """Added to the result before the activation, which can then only be a ReLU."""
+    """A map of the result's size, which is added to it unless `joining` says otherwise."""
     kernel_scales: KernelScales | None = None
     """Set for int8."""
     activation: Activation | None = None
@@ -46,6 +46,7 @@ class Convolution(Work):
 
     The padding at the end of `shape` then includes those zeros.
     """
+    joining: Joining = ADDITION
 
     def maps(self) -> Iterator[MapUse]:
         yield MapUse(self.input)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rkdiff.emit.activation import Activation
+from rkdiff.emit.activation import ADDITION, Activation, Joining
 from rkdiff.emit.maps import Dimensions, FeatureMap
 from rkdiff.emit.ops.convolution import Convolution
 from rkdiff.emit.ops.lookup import with_tables
@@ -36,6 +36,7 @@ class ConvLayer(NamedTuple):
     bias: Constant | None = None
     activation: Activation | None = None
     spread: tuple[int, int] = (1, 1)
+    joining: Joining = ADDITION
 
     def apply(self, input: Source) -> Floats:
         """Without the activation."""
@@ -167,21 +168,25 @@ class GraphBuilder:
         self, name: str, layer: ConvLayer, input: FeatureMap, output: FeatureMap, addend: FeatureMap | None = None
     ) -> None:
         """One op, as the layer stands."""
-        shape, weights, bias, activation, spread = layer
+        shape, weights, bias, activation, spread, joining = layer
         scales = None
         if input.quantisation:
             bias = bias or filled(f"{weights.name}_bias_0", (shape.out_channels,), 0)
             scales = self.quantiser.of_kernels(weights, shape.out_channels)
         weights, bias, activation = self.own_copy(weights), bias and self.own_copy(bias), self.own_slopes(activation)
         main = "Conv" if spread == (1, 1) else "ConvTranspose"
-        type = main + "Add" * bool(addend) + (activation.type[0].upper() + activation.type[1:] if activation else "")
+        after = [
+            joining.operator if addend else "",
+            activation.type[0].upper() + activation.type[1:] if activation else "",
+        ]
+        type = main + "".join(after[::-1] if joining.activates_first else after)
         work = with_tables(
             activation,
             output,
-            lambda to: Convolution(shape, input, to, weights, bias, addend, scales, activation, spread),
+            lambda to: Convolution(shape, input, to, weights, bias, addend, scales, activation, spread, joining),
         )
         operands = [operand.name for operand in (input, weights, bias, addend) if operand]
-        name = f"{main}:{name}_{type}" if addend else f"{main}:{name}"
+        name = f"{main}:{name}_{type}" if addend and not joining.activates_first else f"{main}:{name}"
         self.append(CompiledOp(name, type, tuple(operands), (output.name,), work, _attributes(shape)))
 
     def own_slopes(self, activation: Activation | None) -> Activation | None:

@@ -8,6 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from rkdiff.emit.activation import ADDITION
 from rkdiff.emit.ops.convolution import Convolution
 from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.passes import channel_splits
@@ -31,7 +32,7 @@ _SELECTING_STRIDE = 4
 def lower_conv(graph: GraphBuilder, operation: Operation) -> None:
     shapes, (weights, bias) = graph.workload.shapes, _constants(graph, operation)
     shape = ConvGeometry.of(operation, shapes[operation.inputs[0]], weights.shape)
-    layer = ConvLayer(shape, weights.reshaped(shape.weight_shape), bias, operation.attributes.get("activation"))
+    layer = _layer(operation, shape, weights, bias)
     convolve(graph, operation.name, layer, spatial_ends(graph, operation, shape))
 
 
@@ -60,7 +61,7 @@ def lower_transposed(graph: GraphBuilder, operation: Operation) -> None:
         return np.ascontiguousarray(grouped.swapaxes(1, 2)[..., ::-1, ::-1], np.float32).reshape(shape.weight_shape)
 
     turned = Constant(f"{weights.name}_mirrored", shape.weight_shape, cache(mirrored))
-    layer = ConvLayer(shape, turned, bias, operation.attributes.get("activation"), given.strides)
+    layer = _layer(operation, shape, turned, bias)._replace(spread=given.strides)
     if shape.groups > 1 and not shape.depthwise:
         layer = _ungrouped(layer, turned.name)
     ends = spatial_ends(graph, operation, shape)
@@ -93,7 +94,7 @@ def lower_dense(graph: GraphBuilder, operation: Operation) -> None:
         samples = graph.quantiser.values(name)
         return samples if flattened else samples.reshape(-1, height * width, channels).swapaxes(1, 2)
 
-    layer = ConvLayer(shape, weights.reshaped(shape.weight_shape), bias, operation.attributes.get("activation"))
+    layer = _layer(operation, shape, weights, bias)
     convolve(graph, f"{operation.name}#2", layer, Ends(input, values, output, addend, result))
 
 
@@ -107,6 +108,11 @@ def spatial_ends(graph: GraphBuilder, operation: Operation, shape: ConvGeometry)
     output = graph.result(result, Arrangement.usual(len(graph.workload.shapes[result]))).with_rows(*rows)
     stem = operation.attributes.get("unfused", result)
     return Ends(input, cache(lambda: graph.quantiser.values(name).reshape(-1, *input.shape[1:])), output, addend, stem)
+
+
+def _layer(operation: Operation, shape: ConvGeometry, weights: Constant, bias: Constant | None) -> ConvLayer:
+    activation, joining = operation.attributes.get("activation"), operation.attributes.get("joining", ADDITION)
+    return ConvLayer(shape, weights.reshaped(shape.weight_shape), bias, activation, joining=joining)
 
 
 def _constants(graph: GraphBuilder, operation: Operation) -> tuple[Constant, Constant | None]:
@@ -201,7 +207,8 @@ def _in_shorter_strides(graph: GraphBuilder, name: str, layer: ConvLayer, ends: 
         picks = ConvGeometry(channels, height, width, channels, batch=batch, groups=channels, strides=(stride, stride))
         selection = ConvLayer(picks, filled(f"{stem}_i1", picks.weight_shape, 1))
         if left == 1:
-            graph.convolve(stem, selection._replace(activation=layer.activation), result, ends.output, ends.addend)
+            selection = selection._replace(activation=layer.activation, joining=layer.joining)
+            graph.convolve(stem, selection, result, ends.output, ends.addend)
         else:
             pixels = partial(selection.apply, pixels)
             selected = graph.feature(f"{result.name}_conv", picks.output_shape, pixels, scale)

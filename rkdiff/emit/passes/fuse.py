@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from rkdiff.emit.activation import Joining
 from rkdiff.emit.passes.simplify import WEIGHTED
 from rkdiff.workload.model import Operation, Workload
 
@@ -19,7 +20,7 @@ _MOVED_UP = ("GlobalAveragePool",)
 
 
 def fuse(workload: Workload) -> Workload:
-    """A fused op has the attributes `addend` and `activation`, and in `parts` the ops that it stands for."""
+    """A fused op has the attributes `addend`, `joining` and `activation`, and in `parts` the ops that it stands for."""
     nodes = _depth_first(workload.operations)
     for rule in _with_activation, _with_addend, _addition_with_relu, _resize:
         nodes = _rewritten(workload, nodes, rule)
@@ -91,14 +92,17 @@ def _with_activation(workload: Workload, node: Operation, only: Mapping[str, Ope
 
 
 def _with_addend(workload: Workload, node: Operation, only: Mapping[str, Operation]) -> Operation | None:
-    after = only.get(node.outputs[0])
-    if node.kind not in WEIGHTED or "parts" in node.attributes or after is None or after.kind != "Add":
+    """A depthwise op takes none. Nor does one whose activation needs the EW stage or has a ceiling."""
+    after, activation = only.get(node.outputs[0]), node.attributes.get("activation")
+    if node.kind not in WEIGHTED or after is None or after.kind not in ("Add", "Mul"):
+        return None
+    if node.attributes.get("group", 1) > 1 or (activation and not (activation.is_relu or activation.slopes)):
         return None
     (addend,) = (name for name in after.inputs if name != node.outputs[0])
     if addend in workload.constants or len({workload.shapes[name] for name in after.inputs}) > 1:
         return None
-    added = _joined(node, after, addend=addend)
-    return _with_relu(added, only) or added
+    joined = _joined(node, after, addend=addend, joining=Joining(after.kind, activates_first=bool(activation)))
+    return joined if activation else _with_relu(joined, only) or joined
 
 
 def _addition_with_relu(workload: Workload, node: Operation, only: Mapping[str, Operation]) -> Operation | None:

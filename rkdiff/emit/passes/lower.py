@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from rkdiff.emit.passes import attention, convolutions, ends, pointwise, pools, resize, slicing
 from rkdiff.emit.passes.builder import GraphBuilder
+from rkdiff.emit.passes.dead_channels import without_dead_channels
 from rkdiff.emit.passes.fuse import fuse
 from rkdiff.emit.passes.host import run_on_host
 from rkdiff.emit.passes.qdq import without_qdq
@@ -43,7 +44,7 @@ def lower(workload: Workload, chip: Chip, scales: Scales | None = None, samples:
     workload, stated = without_qdq(workload)
     scales = scales or Scales({})
     quantiser = Quantiser(workload, samples, scales, stated)
-    graph = GraphBuilder(fuse(simplify(workload)), chip, quantiser)
+    graph = GraphBuilder(fuse(without_dead_channels(simplify(workload))), chip, quantiser)
     for name in workload.inputs:
         ends.add_input(graph, name)
     for operation in graph.workload.operations:

@@ -20,7 +20,7 @@ from rkdiff.emit.passes.rearrange import map_of
 from rkdiff.emit.passes.slicing import select_pixels
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.workload.geometry import ConvGeometry
-from rkdiff.workload.model import Operation
+from rkdiff.workload.model import Constant, Operation
 from rkdiff.workload.operands import Floats
 
 
@@ -44,7 +44,7 @@ def lower_max_pool(graph: GraphBuilder, operation: Operation) -> None:
 def lower_average_pool(graph: GraphBuilder, operation: Operation) -> None:
     shape, name = _geometry(graph, operation), operation.name
     if _covers_map(shape):
-        _global_mean(graph, name, shape, spatial_ends(graph, operation, shape))
+        _global_mean(graph, operation, shape)
         return
     correction = _share_of_window(operation, shape, graph.workload.shapes[operation.inputs[0]])
     on_ppu = _fits_window(shape) and not _skips_pixels(shape)
@@ -131,15 +131,16 @@ def _global_stages(shape: ConvGeometry) -> list[ConvGeometry]:
     return stages
 
 
-def _global_mean(graph: GraphBuilder, name: str, shape: ConvGeometry, ends: Ends) -> None:
+def _global_mean(graph: GraphBuilder, operation: Operation, shape: ConvGeometry) -> None:
     """Depthwise convolutions, each of which takes the same root of the divisor as its weights."""
+    name, ends = operation.name, spatial_ends(graph, operation, shape)
     stages, input, values = _global_stages(shape), ends.input, ends.values
     weight = (shape.height * shape.width) ** (-1 / len(stages))
     for number, stage in enumerate(stages):
         stem, output = f"{name}_2conv{number}", ends.output
-        layer = ConvLayer(
-            stage, filled(f"{stem}_i1", stage.weight_shape, weight), filled(f"{stem}_i2", (stage.out_channels,), 0)
-        )
+        weights = np.full(stage.weight_shape, weight, np.float32)
+        weights[operation.attributes.get("blank", [])] = 0
+        layer = ConvLayer(stage, Constant.of(f"{stem}_i1", weights), filled(f"{stem}_i2", (stage.out_channels,), 0))
         sums = cache(partial(layer.apply, values))
         if number + 1 < len(stages):
             gain = weight * stage.kernel_height * stage.kernel_width

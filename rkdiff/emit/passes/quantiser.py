@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkdiff.errors import RkdiffError
-from rkdiff.layout.quantise import KernelScales, Quantisation, Scales, calibrate, fit
+from rkdiff.layout.quantise import KernelScales, Quantisation, Scales, calibrate
 from rkdiff.workload.evaluate import evaluate
 from rkdiff.workload.model import Constant, Workload
 from rkdiff.workload.operands import Floats
@@ -54,7 +54,7 @@ class Quantiser:
         if given := self._given(weights.name, kernels):
             scales, zero_points = zip(*given, strict=True)
             return KernelScales(np.array(scales), np.array(zero_points, np.int32))
-        return KernelScales(*fit(weights.values().reshape(kernels, -1)))
+        return KernelScales.fitted(weights.values())
 
     def values(self, name: str) -> Floats:
         """Of a tensor of the source graph."""

@@ -29,6 +29,8 @@ _SAME_SCALE = 1e-3
 _TABLES_END_TO_END = 2
 _ELEMENTWISE_CONSTANTS = 8
 _LARGEST_INTEGER = 2**31 - 1
+_LONGEST_SHIFT = 36
+_SHIFT_AFTER_SLOPES = 8
 
 
 class Unit(NamedTuple):
@@ -104,12 +106,17 @@ def after_convolution(settings: Settings, conv: Convolution) -> None:
         if activation and activation.slopes:
             if not conv.kernel_scales.differ:
                 _multiply(settings, "BS", f"2^{MULTIPLIER_SHIFT}, as all kernels have one scale", 2**MULTIPLIER_SHIFT)
-            unit = _room_for_slopes(settings, activation, unit)
-    if conv.addend:
-        _add_to_sums(settings, conv, conv.addend, unit)
-        return
-    if activation:
+            unit = _room_for_slopes(settings, activation, unit, conv.output)
+        elif activation and activation.table:
+            unit = _as_converted(unit, conv.output)
+    if activation and (conv.joining.activates_first or not conv.addend):
         unit = _activate(settings, "BN", activation, unit)
+    if conv.addend:
+        dpu.read_addend(settings, conv.addend)
+        relu = activation is not None and not conv.joining.activates_first
+        settings.set("DPU_EW_CFG", "a ReLU that follows the second operand runs in this stage", EW_RELU_BYPASS=not relu)
+        join = _add_to_sums if conv.joining.operator == "Add" else _multiply_sums
+        unit = join(settings, conv, conv.addend, unit)
     if unit:
         _rescale(settings, unit, conv.output)
 
@@ -127,26 +134,57 @@ def _common_weight_scale(settings: Settings, input: Quantisation, kernels: Kerne
     return Unit(input.scale * kernels.common, "input scale * largest weight scale")
 
 
-def _room_for_slopes(settings: Settings, activation: Activation, unit: Unit) -> Unit:
-    bits, negative = activation.slope_shift, MULTIPLIER_SHIFT + 1
-    why = f"positive sums keep {bits} more fraction bits than negative ones, which gain them from the slope"
-    _shift(settings, "BS", why, negative - bits, negative)
-    return unit.shifted(bits - 1)
+def _room_for_slopes(settings: Settings, activation: Activation, unit: Unit, output: FeatureMap) -> Unit:
+    assert output.quantisation
+    bits = activation.slope_shift
+    excess = max(fixed_point(unit.shifted(bits).size / output.quantisation.stored.scale)[1] - _LONGEST_SHIFT, 0)
+    why = (
+        f"negative sums shift by {MULTIPLIER_SHIFT} + {excess}, to keep OUT_CVT_SHIFT within {_LONGEST_SHIFT}; "
+        f"positive ones by {bits} less, since negative ones gain those bits from the slope"
+    )
+    _shift(settings, "BS", why, MULTIPLIER_SHIFT + excess - bits, MULTIPLIER_SHIFT + excess)
+    return unit.shifted(bits - excess)
 
 
-def _add_to_sums(settings: Settings, conv: Convolution, addend: FeatureMap, unit: Unit | None) -> None:
-    dpu.read_addend(settings, addend)
+def _as_converted(unit: Unit, output: FeatureMap) -> Unit:
+    """The unit with its ratio to the output's scale rounded to the output converter's 15 bits."""
+    assert output.quantisation
+    wanted = output.quantisation.stored.scale
+    scale, shift = fixed_point(float(np.float32(unit.size)) / wanted)
+    return unit._replace(size=math.ldexp(scale, -shift) * wanted)
+
+
+def _add_to_sums(settings: Settings, conv: Convolution, addend: FeatureMap, unit: Unit | None) -> Unit | None:
     settings.set("DPU_EW_CFG", "the addend is added to the sums", EW_OP_CVT_BYPASS=0, EW_ALU_ALGO="ADD")
-    settings.set("DPU_EW_CFG", "a ReLU must follow the addition", EW_RELU_BYPASS=conv.activation is None)
     if unit is None or addend.quantisation is None:
-        return
+        return None
     other = addend.quantisation.stored
-    if (excess := -fixed_point(other.scale / unit.size)[1]) > 0:
-        why = f"the sum is shifted right by {excess}, or the addend's scale would not fit its field"
+    unit = _shift_sums(settings, conv, unit, max(-fixed_point(other.scale / unit.size)[1], 0))
+    _convert_operand(settings, other, other.scale / _as_converted(unit, conv.output).size)
+    return unit
+
+
+def _shift_sums(settings: Settings, conv: Convolution, unit: Unit, bits: int) -> Unit:
+    """By that many bits to the right, in the BN stage. Where that stage multiplies by slopes, by at least eight."""
+    why = f"the sums are shifted right by {bits}, or the addend's scale would not fit its field"
+    if conv.activation and conv.activation.slopes:
+        if bits < _SHIFT_AFTER_SLOPES:
+            bits, why = _SHIFT_AFTER_SLOPES, "the sums lose some of the slopes' fraction bits before the second operand"
+    elif bits:
         _multiply(settings, "BN", why, 1)
-        _shift(settings, "BN", why, excess, excess)
-        unit = unit.shifted(-excess)
-    _convert_operand(settings, other, other.scale / _rescale(settings, unit, conv.output))
+    else:
+        return unit
+    _shift(settings, "BN", why, bits, bits)
+    return unit.shifted(-bits)
+
+
+def _multiply_sums(settings: Settings, conv: Convolution, factor: FeatureMap, unit: Unit | None) -> Unit | None:
+    settings.set("DPU_EW_CFG", "the sums are multiplied by the second operand", EW_OP_TYPE=1)
+    if unit is None or factor.quantisation is None:
+        return None
+    _centre_operand(settings, factor.quantisation)
+    unit = _shift_sums(settings, conv, unit, 0)
+    return Unit(unit.size * factor.quantisation.stored.scale, f"{unit.formula} * second operand's scale")
 
 
 def _convert_operand(settings: Settings, operand: Quantisation, factor: float) -> None:
@@ -168,8 +206,8 @@ def _centre_input(settings: Settings, input: Quantisation) -> Unit:
     return Unit(input.stored.scale, "input scale")
 
 
-def _rescale(settings: Settings, unit: Unit, output: FeatureMap) -> float:
-    """The last stage turns integers that count in `unit` into the output's. Gives the unit as it is rounded."""
+def _rescale(settings: Settings, unit: Unit, output: FeatureMap) -> None:
+    """The last stage turns integers that count in `unit` into the output's."""
     assert output.quantisation
     size, wanted = float(np.float32(unit.size)), output.quantisation.stored.scale
     scale, shift = fixed_point(size / wanted)
@@ -180,7 +218,6 @@ def _rescale(settings: Settings, unit: Unit, output: FeatureMap) -> float:
     settings.set("DPU_OUT_CVT_SCALE", why, OUT_CVT_SCALE=scale)
     settings.set("DPU_OUT_CVT_SHIFT", why, OUT_CVT_SHIFT=shift)
     settings.set("DPU_OUT_CVT_OFFSET", "the output's zero point", OUT_CVT_OFFSET=output.quantisation.zero_point)
-    return math.ldexp(scale, -shift) * wanted
 
 
 def _activate(settings: Settings, stage: str, activation: Activation, unit: Unit | None) -> Unit | None:
