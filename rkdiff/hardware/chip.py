@@ -75,6 +75,20 @@ class Chip:
     """Of one task: the DPU's 13-bit count, less a group of kernels."""
     paired_depthwise_weights: bool = False
     """Whether an int8 depthwise weight is the sum of two bytes, which takes the place of a weight offset."""
+    paired_int8_kernels: bool = False
+    """Whether an fp16 multiplier works as two int8 ones, so that int8 kernels come in pairs."""
+    padded_depthwise_weights: bool = False
+    """Whether three atoms of depthwise weights are stored as four, as dense ones are."""
+    pixel_lanes: int = 0
+    """The channels that a packed pixel becomes, in the CBUF and in the weights. 0 where that is a whole atom."""
+    weight_ring: bool = False
+    """Whether the compiler lets kernel groups follow each other round the weight banks, and so straddle one more."""
+    resident_weights_first: bool = False
+    """Whether the compiler gives weights all the banks that keep them resident, before it serves the input."""
+    slice_bytes: int = 0
+    """The compiler cuts a convolution by its input channels when a group of its kernels is larger than this."""
+    least_data_banks: int = 1
+    least_weight_banks: int = 1
     bn_adds_first: bool = False
     """Whether the DPU's BN stage adds and then multiplies, as the BS stage does."""
 
@@ -146,6 +160,11 @@ RK3588 = Chip(
     packed_row_alignment=8,
     fetch_rows=4,
     relative_surf_stride=True,
+    paired_int8_kernels=True,
+    padded_depthwise_weights=True,
+    weight_ring=True,
+    slice_bytes=11 * 32 * 1024,
+    resident_weights_first=True,
     line_stride_in_pixels=True,
     burst_beats=16,
     buffer_alignment=64,
@@ -177,6 +196,12 @@ RK3576 = replace(
     relative_surf_stride=False,
     line_stride_in_pixels=False,
     paired_depthwise_weights=True,
+    padded_depthwise_weights=False,
+    pixel_lanes=4,
+    resident_weights_first=False,
+    slice_bytes=7 * 32 * 1024,
+    least_data_banks=4,
+    least_weight_banks=2,
     bn_adds_first=True,
     banks=7,
     bank_bytes=64 * 1024,
@@ -191,6 +216,10 @@ RK3568 = replace(
     dies=(),
     core_addresses=(0xFDE40000,),
     hardware_version=0,
+    paired_int8_kernels=False,
+    weight_ring=False,
+    slice_bytes=7 * 32 * 1024,
+    resident_weights_first=False,
     atom_bytes=8,
     fetch_rows=1,
     relative_surf_stride=False,

@@ -650,6 +650,7 @@
     <bitfield name="ERDMA_DATA_SIZE" low="2" high="3"/>
     <bitfield name="COMMON_EN" pos="6" rk:arithmetic="no"
         brief="Guess: some reader other than the main one fetches. Set with shared operands or an element-wise one."/>
+    <bitfield name="ADDEND_EN" pos="28" rk:arithmetic="no" brief="Guess: the operand is added to a convolution's sums."/>
     <bitfield name="ERDMA_DATA_MODE" low="30" high="31"/>
   </reg32>
   <reg32 offset="0x5038" name="RDMA_EW_BASE_ADDR">
