@@ -21,8 +21,8 @@ Inputs = Mapping[str, NDArray[Any]] | Sequence[NDArray[Any]]
 """Real values by tensor name, or in the order of the trace's inputs. Those left out keep their recorded content."""
 
 SENTINEL = bytes.fromhex("a55a c35b 965a 3c5b 695a e15b d25a 875b")
-"""Fills the outputs before a run. It is a whole atom, the least that the chip writes, because any single int8 value
-could be a result. Read as fp16, its values are about 200."""
+"""Fills the outputs before a run. It counts only in whole atoms, the least that the chip writes, because any
+single int8 value could be a result. Read as fp16, its values are about 200."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +98,12 @@ def _content(session: Session, tensor: Tensor) -> bytes:
 
 
 def _unwritten(content: bytes, tensor: Tensor, chip: Chip) -> NDArray[np.bool_]:
-    first, second = np.frombuffer(SENTINEL, "<u8")
-    halves = np.frombuffer(content, "<u8", len(content) // len(SENTINEL) * 2)
-    atoms = (halves[0::2] == first) & (halves[1::2] == second)
+    words = np.frombuffer(content, "<u8", len(content) // chip.atom_bytes * chip.atom_bytes // 8)
+    intact = words == np.tile(np.frombuffer(SENTINEL, "<u8"), len(content) // len(SENTINEL) + 1)[: len(words)]
+    step = chip.atom_bytes // 8
+    atoms = np.logical_and.reduce([intact[first::step] for first in range(step)])
     if not atoms.any():
         return np.zeros(tensor.shape, bool)
-    marks = np.repeat(np.append(atoms, atoms[-1]), len(SENTINEL))
+    marks = np.repeat(np.append(atoms, atoms[-1]), chip.atom_bytes)
     unsigned = replace(tensor, dtype=f"u{features.dtype_of(tensor).itemsize}")
     return features.unpack(marks.tobytes(), unsigned, chip).astype(bool)

@@ -138,7 +138,12 @@ class _NamedBuffers:
 
 
 def _content(buffer: Buffer, initial: bytes) -> bytes:
-    """A model's constant keeps the zeros at its end, so that it equals the file's."""
+    """A model's constant keeps the zeros at its end, so that it equals the file's.
+
+    A barrier's scratch memory stays empty, as when it is read from the file, which has only leftover bytes for it.
+    """
+    if buffer.role == "constant" and buffer.data == b"":
+        return b""
     return initial[buffer.arena_offset : buffer.arena_offset + buffer.size].ljust(len(buffer.data or b""), b"\0")
 
 
