@@ -22,7 +22,7 @@ def library(vendor):
 
 
 @pytest.mark.parametrize("cores", [1, 2, 3])
-@pytest.mark.parametrize("name", [*map(str, runtime_cases.shapes(200, seed=13)), *runtime_cases.NETWORKS])
+@pytest.mark.parametrize("name", [*map(str, runtime_cases.shapes(200, seed=1225)), *runtime_cases.NETWORKS])
 def test_the_same_words_go_in_the_same_jobs(library, name, cores):
     model = runtime_cases.built(name)
     assert differences(model, cores, runtime_jobs(library, model, cores)) == []
