@@ -15,7 +15,7 @@ from rkdiff.execute.software import SoftwareNpu
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import WORD_BYTES
 from rkdiff.trace import Buffer, Job, Op, Origin, Patch, Relocation, Task, Tensor, Trace
-from tests.support.npu_bench import COPY, copy, words
+from tests.support.npu_tasks import COPY, copy, words
 
 SHAPE = (1, 16, 2, 2)
 VALUES = np.arange(64, dtype=np.float32).reshape(SHAPE)

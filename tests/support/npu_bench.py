@@ -1,1 +1,0 @@
-from tests.support.npu_tasks import COPY, copy, words  # noqa: F401
