@@ -1,4 +1,4 @@
-"""How time and memory grow from 1,000 tasks to 10,000."""
+"""How CPU time and memory grow with ten times the tasks, and with ten times the pixels."""
 
 from __future__ import annotations
 
@@ -6,35 +6,29 @@ import contextlib
 import gc
 import os
 import shutil
+import statistics
 import tempfile
 import time
+import timeit
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import rkdiff
-from benchmarks.harness import Figure, Options, Unavailable, median_seconds
+from benchmarks.harness import Figure, Options, Unavailable
 from rkdiff.cli.main import run
 
 GROWTH = 12
+_COLUMNS = 200
 
 
 def measure(options: Options) -> Iterator[Figure]:
     counts = (100, 1000) if options.quick else (1000, 10_000)
     with tempfile.TemporaryDirectory() as name:
-        small, large = (_commands(Path(name), count) for count in counts)
-        for job in small:
-            times = [median_seconds(commands[job], 3) for commands in (small, large)]
-            peaks = [_peak_bytes(commands[job]) for commands in (small, large)]
-            growths = times[1] / times[0], peaks[1] / peaks[0]
-            yield Figure(
-                f"{job}, {counts[1]:,} tasks",
-                f"{times[1]:.2f} s ({growths[0]:.1f}-fold), {peaks[1] / 1e6:.0f} MB ({growths[1]:.1f}-fold)",
-                f"{counts[0]:,} tasks: {times[0]:.3f} s, {peaks[0] / 1e6:.1f} MB",
-                f"at most {GROWTH}-fold",
-                max(growths) <= GROWTH,
-            )
+        yield from _growths("tasks", counts, [_commands(Path(name), count) for count in counts])
+        rows = (20, 200) if options.quick else (100, 1000)
+        yield from _growths("pixels", [count * _COLUMNS for count in rows], list(map(_image_commands, rows)))
         pages = [Path(name, f"{count}.html") for count in counts]
         sizes, waits = [page.stat().st_size / 1e6 for page in pages], _opening_seconds(pages)
     yield Figure(
@@ -44,6 +38,32 @@ def measure(options: Options) -> Iterator[Figure]:
         "under 10 MB and 2 s",
         sizes[1] < 10 and waits[1] < 2,
     )
+
+
+def _growths(unit: str, counts: Sequence[int], sizes: list[dict[str, Callable[[], None]]]) -> Iterator[Figure]:
+    for job in sizes[0]:
+        times = [_cpu_seconds(commands[job]) for commands in sizes]
+        peaks = [_peak_bytes(commands[job]) for commands in sizes]
+        growths = times[1] / times[0], peaks[1] / peaks[0]
+        yield Figure(
+            f"{job}, {counts[1]:,} {unit}",
+            f"{times[1]:.2f} s ({growths[0]:.1f}-fold), {peaks[1] / 1e6:.0f} MB ({growths[1]:.1f}-fold)",
+            f"{counts[0]:,} {unit}: {times[0]:.3f} s, {peaks[0] / 1e6:.1f} MB",
+            f"at most {GROWTH}-fold",
+            max(growths) <= GROWTH,
+        )
+
+
+def _cpu_seconds(work: Callable[[], None]) -> float:
+    """The median of three runs."""
+    return statistics.median(timeit.repeat(work, gc.enable, time.process_time, repeat=3, number=1))
+
+
+def _image_commands(rows: int) -> dict[str, Callable[[], None]]:
+    names = {dtype: f"open:c32_h{rows}_w{_COLUMNS}_oc32_k3_p1_{dtype}" for dtype in ("fp16", "int8")}
+    lines = {f"run in {dtype}": ["run", name] for dtype, name in names.items()}
+    lines["diff"] = ["diff", names["fp16"], names["fp16"]]
+    return {job: _quiet(line) for job, line in lines.items()}
 
 
 def _commands(folder: Path, count: int) -> dict[str, Callable[[], None]]:

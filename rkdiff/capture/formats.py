@@ -7,7 +7,6 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from rkdiff.capture import rknn
 from rkdiff.errors import RkdiffError
 from rkdiff.trace import Trace, storage
 
@@ -26,6 +25,8 @@ FOLDER_READERS: tuple[str, ...] = (
 
 
 def read_content(content: bytes, chip: str | None = None) -> Trace:
+    from rkdiff.capture import rknn
+
     if storage.recognises(content):
         return storage.parse_trace(content)
     if rknn.recognises(content):

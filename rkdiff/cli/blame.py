@@ -9,8 +9,8 @@ from rkdiff.cli import options
 from rkdiff.cli.executor import open_executor
 from rkdiff.cli.model_options import with_model_options
 from rkdiff.cli.pair import SourcePair, program_of
-from rkdiff.compare.blame import Blame
 from rkdiff.compare.diff import Diff, blame_traces
+from rkdiff.compare.results import Blame
 from rkdiff.errors import RkdiffError
 from rkdiff.report.console import console, print_json
 from rkdiff.report.outcome_text import print_blame, print_outcome

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from rkdiff.compare.changes import Change, applied, changes_between
 from rkdiff.compare.expectation import FIRST_RESULT, Expectation, from_outputs
 from rkdiff.compare.plan import DiffPlan, SidePlan
 from rkdiff.compare.repairs import first_wrong_task, repairs_for
+from rkdiff.compare.results import Blame, Cause
 from rkdiff.compare.streams import Comparison, compare_streams
 from rkdiff.compare.trial import NOT_RUN, RIGHT, UNCHECKED, WRONG, Executor, Outcome
 from rkdiff.execute.loader import loaded_trace
@@ -27,36 +27,6 @@ _MOST_TASKS = 2000
 """Past this, a diff leaves the search to `rkdiff blame`."""
 _MOST_TASK_RUNS = 1000
 _FEW_DIFFERENCES = 3
-
-
-class Cause(NamedTuple):
-    field: str
-    """REGISTER.FIELD, or the role of a buffer whose layout or content is to blame."""
-    kind: str
-    """`field`, `buffer`, or `lint` for a finding that no run has confirmed."""
-    good: int | None
-    bad: int | None
-    tasks: tuple[int, ...]
-    """Of the bad stream."""
-    message: str
-
-
-@dataclass
-class Blame:
-    causes: list[Cause] = field(default_factory=list)
-    complete: bool = False
-    """Without the causes, the result is right: so the other differences were seen to have no effect."""
-    untried: list[str] = field(default_factory=list)
-    """Fields that ask for a mode which the software NPU lacks."""
-    same_tiling: bool = True
-    first_wrong_task: int | None = None
-    has_gap: bool = False
-    """The wrong values lie where no task writes."""
-    runs: int = 0
-    refused: int = 0
-    """Mixtures that lint kept from the board, and that ran on the software NPU instead."""
-    side: int = 1
-    """The bad one."""
 
 
 class _Search:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from rkdiff.compare.blame import Blame, blame
 from rkdiff.compare.plan import DiffPlan
 from rkdiff.compare.prepare import NOTHING_GIVEN, Given, prepare
 from rkdiff.compare.ranking import ranked
-from rkdiff.compare.results import Difference
+from rkdiff.compare.results import Blame, Difference
 from rkdiff.compare.rules import ModelOf, with_rules
 from rkdiff.compare.run import run_sides
 from rkdiff.compare.streams import Comparison, compare_structure
@@ -104,7 +103,11 @@ def diff_traces(
     plan = prepare(a, b, schema, seed, given, execute=executor is not None, insist=insist)
     comparison = compare_structure(plan)
     outcomes = run_sides(plan, executor)
-    found = blame(plan, comparison, outcomes, executor, insist) if executor and explain else None
+    found = None
+    if executor and explain and not all(outcome.matches for outcome in outcomes):
+        from rkdiff.compare.blame import blame
+
+        found = blame(plan, comparison, outcomes, executor, insist)
     differences = ranked(comparison, outcomes, found)
     if explain:
         differences = with_rules(differences, plan, model_of)

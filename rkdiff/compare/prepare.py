@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from rkdiff.capture.rknn_attributes import normalisation_of
 from rkdiff.compare import attach
 from rkdiff.compare.align import Alignment, align
 from rkdiff.compare.assembly import extent_of
@@ -117,6 +116,8 @@ def _in_the_form_of(trace: Trace, other: Trace) -> Trace:
     ):
         return trace
     if _is_program(other) and trace.jobs:
+        from rkdiff.capture.rknn_attributes import normalisation_of
+
         submitted = submitted_like(trace, other, normalisation_of(trace.origin))
         sizes = [[len(job.tasks) for job in each.jobs] for each in (submitted, other, trace)]
         # Any program may cut a stream into jobs as the vendor's runtime does, and none has to.

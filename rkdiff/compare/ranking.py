@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rkdiff.compare.blame import Blame
-from rkdiff.compare.results import BREAKS, NO_EFFECT, RANKS, RISKY, UNTESTED, Difference
+from rkdiff.compare.results import BREAKS, NO_EFFECT, RANKS, RISKY, UNTESTED, Blame, Difference
 from rkdiff.compare.side import Side
 from rkdiff.compare.streams import Comparison
 from rkdiff.compare.trial import Outcome

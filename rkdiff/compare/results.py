@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -85,3 +86,33 @@ class BufferComparison(NamedTuple):
     @property
     def differs(self) -> bool:
         return self.status in ("repacked", "different")
+
+
+class Cause(NamedTuple):
+    field: str
+    """REGISTER.FIELD, or the role of a buffer whose layout or content is to blame."""
+    kind: str
+    """`field`, `buffer`, or `lint` for a finding that no run has confirmed."""
+    good: int | None
+    bad: int | None
+    tasks: tuple[int, ...]
+    """Of the bad stream."""
+    message: str
+
+
+@dataclass
+class Blame:
+    causes: list[Cause] = dataclasses.field(default_factory=list)
+    complete: bool = False
+    """Without the causes, the result is right: so the other differences were seen to have no effect."""
+    untried: list[str] = dataclasses.field(default_factory=list)
+    """Fields that ask for a mode which the software NPU lacks."""
+    same_tiling: bool = True
+    first_wrong_task: int | None = None
+    has_gap: bool = False
+    """The wrong values lie where no task writes."""
+    runs: int = 0
+    refused: int = 0
+    """Mixtures that lint kept from the board, and that ran on the software NPU instead."""
+    side: int = 1
+    """The bad one."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from rkdiff.compare.blame import Blame, Cause
+from rkdiff.compare.results import Blame, Cause
 from rkdiff.compare.trial import OUT_OF_RANGE, Outcome
 from rkdiff.decode.listing import value_text
 from rkdiff.hardware.shipped_schemas import schema_of

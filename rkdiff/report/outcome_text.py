@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rkdiff.compare.blame import Blame, Cause
+from rkdiff.compare.results import Blame, Cause
 from rkdiff.compare.trial import Outcome
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.numerics.numbers import Numbers

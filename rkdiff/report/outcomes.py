@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from rkdiff.compare.blame import Blame
+from rkdiff.compare.results import Blame
 from rkdiff.compare.trial import FAILED, NOT_RUN, OUT_OF_RANGE, RIGHT, UNCHECKED, WRONG, Outcome
 from rkdiff.execute.device import BOARD
 from rkdiff.linter import Finding
