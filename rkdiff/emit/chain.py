@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.registers import words as encoding
 from rkdiff.emit.registers.settings import Settings, Step
 from rkdiff.hardware.chip import Chip
@@ -39,9 +40,10 @@ def bodies(chip: Chip, op: int, steps: Sequence[Step], shared: bool = False) -> 
     There are no deltas in an op that cores share, or in one that uses the lookup tables, whose tasks reset the groups.
     """
     deltas = not shared and all(step.table is None for step in steps)
+    run = ((dialect := dialect_of(chip)) and dialect.longest_delta_run) or chip.max_tasks_per_start
     templates: dict[tuple[Settings, Settings | None], tuple[Words, dict[str, int]]] = {}
     for number, step in enumerate(steps):
-        follows = deltas and number % chip.max_tasks_per_start >= chip.register_groups
+        follows = deltas and number % run >= chip.register_groups
         before = steps[number - chip.register_groups] if follows else None
         key = step.settings, before.settings if before else None
         if key not in templates:
@@ -66,7 +68,7 @@ def link(chip: Chip, tasks: Sequence[TaskBody], start: int = 0, core: int = 0, c
         linked.append(
             Task(
                 words.tobytes(), relocations, offsets[number], op, core,
-                mask, encoding.interrupt_mask(chip, step.blocks), encoding.ALL_INTERRUPTS, flags=0,
+                mask, encoding.interrupt_mask(step.blocks), encoding.ALL_INTERRUPTS, flags=0,
             )
         )  # fmt: skip
     return linked

@@ -23,12 +23,7 @@ LOWEST, HIGHEST = -128, 127
 MULTIPLIER_SHIFT = 14
 """Fraction bits of a channel's multiplier."""
 _SCALE_BITS = 15
-_TABLE_CHANNELS = 8
-_TABLE = np.dtype(
-    [(name, kind, _TABLE_CHANNELS) for name, kind in (("bias", "<i4"), ("offset", "<i2"), ("multiplier", "<i2"))]
-)
-BIAS_TABLE_BYTES = _TABLE.itemsize // _TABLE_CHANNELS
-"""For each channel."""
+_COLUMNS = {"bias": "<i4", "offset": "<i2", "multiplier": "<i2"}
 _MOST_FILE_BYTES = 16 * limits.MIB
 _WIDEST_SCALE = 1e12
 """Three scales within this of 1 still multiply to a normal float32."""
@@ -91,6 +86,15 @@ def fixed_point(factor: float) -> tuple[int, int]:
     return scale >> carry, _SCALE_BITS - exponent - carry
 
 
+def table_bytes(with_offsets: bool = True) -> int:
+    """Of a bias table, for each channel."""
+    return _table_block(1, with_offsets).itemsize
+
+
+def _table_block(lanes: int, with_offsets: bool) -> np.dtype[np.void]:
+    return np.dtype([(name, kind, (lanes,)) for name, kind in _COLUMNS.items() if with_offsets or name != "offset"])
+
+
 @dataclass(frozen=True, eq=False)
 class KernelScales:
     """The quantisation of each kernel of a convolution."""
@@ -134,12 +138,13 @@ class KernelScales:
             raise RkdiffError("with these scales a bias does not fit the accumulator's 32 bits")
         return np.asarray(biases, np.int32)
 
-    def table(self, biases: NDArray[np.int32], channels: int) -> bytes:
-        """For each eight channels: their biases, their weight offsets, their multipliers."""
+    def table(self, biases: NDArray[np.int32], channels: int, lanes: int = 8, with_offsets: bool = True) -> bytes:
+        """For each `lanes` channels: their biases, their weight offsets, their multipliers."""
         multipliers = np.rint(self.scales.astype(np.float32) * (2**MULTIPLIER_SHIFT / np.float32(self.common)))
-        table = np.zeros(channels // _TABLE_CHANNELS, _TABLE)
-        for name, column in (("bias", biases), ("offset", -self.zero_points), ("multiplier", multipliers)):
-            table[name] = np.pad(column, (0, channels - len(column))).reshape(-1, _TABLE_CHANNELS)
+        table = np.zeros(channels // lanes, _table_block(lanes, with_offsets))
+        columns = {"bias": biases, "offset": -self.zero_points, "multiplier": multipliers}
+        for name in table.dtype.names or ():
+            table[name] = np.pad(columns[name], (0, channels - len(columns[name]))).reshape(-1, lanes)
         return table.tobytes()
 
 

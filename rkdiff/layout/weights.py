@@ -26,17 +26,28 @@ class KernelLayout(NamedTuple):
     chip: Chip
     dtype: DType
     depthwise: bool = False
+    for_pixels: bool = False
+    """The input is packed pixels."""
+
+    @property
+    def paired(self) -> bool:
+        """Whether each weight is stored beside its negated zero point, and the hardware adds the two."""
+        return self.depthwise and self.dtype.is_integer and self.chip.paired_depthwise_weights
 
     def stored_channels(self, channels: int) -> int:
         """Channels with their padding: a short last group has one, two or four atoms, never three."""
+        if self.for_pixels and self.chip.pixel_lanes:
+            return self.chip.pixel_lanes
         atom = self.chip.atom_channels(self.dtype)
         atoms = ceil_div(channels, atom)
-        atoms += atoms % (self.chip.channel_group(self.dtype, self.depthwise) // atom) == 3
+        if self.chip.padded_depthwise_weights or not self.depthwise:
+            atoms += atoms % (self.chip.channel_group(self.dtype, self.depthwise) // atom) == 3
         return atoms * atom
 
     def stored_kernels(self, kernels: int) -> int:
-        """An fp16 multiplier works as two int8 ones, so int8 kernels come in pairs."""
-        return round_up(kernels, max(FLOAT16.bits // self.dtype.bits, 1))
+        if self.for_pixels and self.chip.pixel_lanes:
+            return round_up(kernels, self.chip.atom_channels(self.dtype))
+        return round_up(kernels, max(FLOAT16.bits // self.dtype.bits, 1) if self.chip.paired_int8_kernels else 1)
 
     def pack(self, weights: NDArray[Any], group: int | None = None, zero_points: NDArray[Any] | None = None) -> bytes:
         """OIHW weights as kernel groups, channel groups, rows, columns, kernels, channels. Last groups are short.
@@ -44,6 +55,19 @@ class KernelLayout(NamedTuple):
         Real weights are rounded to fp16. Padding channels hold their kernel's zero point, so that they add nothing.
         """
         weights = narrow(weights) if self.dtype is FLOAT16 else weights.astype(self.dtype.numpy, copy=False)
+        if self.paired:
+            return self._pack_pairs(weights, zero_points)
+        return self._pack(weights, group, zero_points).tobytes()
+
+    def _pack_pairs(self, weights: NDArray[Any], zero_points: NDArray[Any] | None) -> bytes:
+        """Each two channels' weights, then their negated zero points. 128 does not fit, so the weight takes 1 of it."""
+        most = np.iinfo(weights.dtype).max
+        wanted = np.zeros(weights.shape, int) - (0 if zero_points is None else zero_points[:, None, None, None])
+        offsets = np.minimum(wanted, most).astype(weights.dtype)
+        weights = np.minimum(weights + wanted - offsets, most).astype(weights.dtype)
+        return np.stack([self._pack(half, None, None).reshape(-1, 2) for half in (weights, offsets)], axis=1).tobytes()
+
+    def _pack(self, weights: NDArray[Any], group: int | None, zero_points: NDArray[Any] | None) -> NDArray[Any]:
         if self.depthwise:
             weights = weights.swapaxes(0, 1)
         kernels, channels, height, width = weights.shape
@@ -64,7 +88,7 @@ class KernelLayout(NamedTuple):
                 room = target[:, first * size * height * width :][:, : part[0].size]
                 room.reshape(kernel_groups, groups, -1, size, depth)[...] = part.transpose(0, 2, 4, 1, 3)
             done += block.size
-        return packed.tobytes()
+        return packed
 
     def native_shape(self, shape: tuple[int, ...], group: int | None = None) -> tuple[int, ...]:
         """Six numbers for each run of equal groups. A depthwise shape is (1, channels, height, width)."""

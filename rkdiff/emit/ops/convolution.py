@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from rkdiff.emit.activation import ADDITION, Activation, Joining
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.copy import slope_constants
 from rkdiff.emit.ops.work import MapUse, Shares, Stored, Work
@@ -18,8 +19,8 @@ from rkdiff.emit.tiling.shares import share_tiles
 from rkdiff.emit.tiling.tiles import plan, plan_transposed, stored_group
 from rkdiff.emit.tiling.windows import even_parts
 from rkdiff.hardware.chip import Chip
-from rkdiff.hardware.dtype import DType
-from rkdiff.layout.quantise import BIAS_TABLE_BYTES, KernelScales
+from rkdiff.hardware.dtype import FLOAT16, DType
+from rkdiff.layout.quantise import KernelScales, table_bytes
 from rkdiff.layout.weights import KernelLayout
 from rkdiff.trace import Buffer, Tensor
 from rkdiff.util import limits
@@ -57,6 +58,8 @@ class Convolution(Work):
         yield MapUse(self.output, written=True, channels=self._touched_channels)
 
     def steps(self) -> Iterable[Step]:
+        if dialect := dialect_of(self.chip):
+            return dialect.convolution_steps(self)
         conv = self._as_run()
         return cna.convolution_steps(conv, plan(conv) if self.spread == (1, 1) else plan_transposed(conv))
 
@@ -101,7 +104,9 @@ class Convolution(Work):
             return self.layout.pack(real, group), padded
         steps = scales.quantise(real)
         biases = scales.biases(steps, bias, self.input.quantisation)
-        table = scales.table(biases, channels) if scales.differ else np.pad(biases, (0, channels - len(bias))).tobytes()
+        table = np.pad(biases, (0, channels - len(bias))).tobytes()
+        if scales.differ:
+            table = scales.table(biases, channels, self.chip.atom_channels(FLOAT16), not self.layout.paired)
         return self.layout.pack(steps, group, scales.zero_points), table
 
     @property
@@ -122,7 +127,7 @@ class Convolution(Work):
 
     @cached_property
     def layout(self) -> KernelLayout:
-        return KernelLayout(self.chip, self.dtype, self.depthwise)
+        return KernelLayout(self.chip, self.dtype, self.depthwise, self.input.packed)
 
     @cached_property
     def kernel_group(self) -> int:
@@ -169,7 +174,7 @@ class Convolution(Work):
     def weight_bytes(self, out_channels: int) -> int:
         """Of the weights behind that many output channels."""
         if self.depthwise:
-            return self.kernel_bytes(out_channels)
+            return self.kernel_bytes(out_channels) * (1 + self.layout.paired)
         return self.layout.stored_kernels(out_channels) * self._dense_kernel_bytes
 
     @cached_property
@@ -184,7 +189,7 @@ class Convolution(Work):
     @property
     def bias_bytes(self) -> int:
         """For each output channel: a table entry, or one 32-bit number."""
-        return BIAS_TABLE_BYTES if self.kernel_scales and self.kernel_scales.differ else 4
+        return table_bytes(not self.layout.paired) if self.kernel_scales and self.kernel_scales.differ else 4
 
     def input_channels(self, out_channels: int) -> int:
         """Those that a task reads to make that many output channels."""

@@ -11,7 +11,7 @@ import numpy as np
 from rkdiff.emit.activation import Activation
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.copy import Block, cubes
-from rkdiff.emit.ops.work import MapUse, Stored, Work
+from rkdiff.emit.ops.work import MapUse, Stored, Work, translated
 from rkdiff.emit.registers import dpu, stages, words
 from rkdiff.emit.registers.settings import Step
 from rkdiff.emit.tables import TableFunction
@@ -52,7 +52,8 @@ class TableLoad(Work):
     def constants(self, with_data: bool) -> Iterable[Stored]:
         """Nothing needs what the buffer of that atom holds. The vendor lists the task's own writes in it."""
         name = self.function.name
-        written = words.template(_loading(self.chip, self.function), None, prelude=False)[0][:-CLOSING_WORDS]
+        steps = translated([_loading(self.chip, self.function)])
+        written = np.concatenate([words.template(step, None, prelude=False)[0][:-CLOSING_WORDS] for step in steps])
         listed = np.zeros(len(written), _LISTED_WRITE)
         listed["offset"], listed["value"] = written["offset"], written["value"]
         tensor = Tensor(name, "constant", "uint64", (), name, layout="plain")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.registers.settings import Step
 from rkdiff.trace import Buffer, Tensor
@@ -56,7 +57,13 @@ class CompiledOp:
 
     @cached_property
     def steps(self) -> list[Step]:
-        return [step for work in self.work for step in work.steps()]
+        return translated([step for work in self.work for step in work.steps()])
+
+
+def translated(steps: list[Step]) -> list[Step]:
+    """With settings in the fields of their own chip."""
+    dialect = dialect_of(steps[0].settings.chip) if steps else None
+    return list(dialect.translated(steps)) if dialect else steps
 
 
 def plain_constant(name: str, values: NDArray[Any]) -> Stored:

@@ -30,6 +30,7 @@ class Lifetime(NamedTuple):
 def allocate(graph: GraphBuilder, with_data: bool) -> list[Stored]:
     """Constants, then features. The maps of a named op share no memory, so each can still be read after a run."""
     stored = {pair[0].name: pair for op in graph.ops for work in op.work for pair in work.constants(with_data)}
+    stored |= {pair[0].name: pair for op in graph.ops for step in op.steps for pair in step.constants}
     stored |= graph.constants
     lifetimes = _lifetimes(graph)
     for name, lifetime in lifetimes.items():

@@ -31,11 +31,12 @@ def add_input(graph: GraphBuilder, name: str) -> None:
         arrangement = _row_major(shape) if rows else Arrangement.usual(len(shape))
         scale = graph.quantiser.of_tensor(name) if workload.dtype.is_integer else None
         packed = len(shape) == 4 and shape[1] in graph.chip.pixel_channels
+        packed = packed and workload.dtype.size(shape[1]) < graph.chip.atom_bytes
         made = FeatureMap(name, arrangement.dimensions(shape), graph.chip, workload.dtype, "input", packed, scale)
         graph.placements[name] = Placement.of(graph.declare(made), shape, arrangement)
         if len(shape) != 4:
             host.describe_as(graph, made, shape, plain=rows)
-        if scale and packed and made.row_pitch > shape[3]:
+        if scale and packed and made.row_pitch > shape[3] and graph.chip.line_stride_in_pixels:
             work.append(RowClearing(made))
     graph.append(CompiledOp(f"InputOperator:{name}", "InputOperator", (), (name,), work))
 

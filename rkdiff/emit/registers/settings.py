@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from enum import Enum
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -10,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.maps import FeatureMap, Position
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import Chip
 from rkdiff.hardware.schema import Field
 from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.trace import Buffer, Tensor
 
 Why = str | Callable[[], str]
 """A reason that holds numbers is a function, so that only those who ask pay for its wording."""
@@ -62,18 +65,23 @@ def check_fits(chip: Chip, what: str, amount: int, limit: Limit) -> None:
 class Settings:
     """All registers of a task but its addresses. What is not set is zero."""
 
-    def __init__(self, chip: Chip) -> None:
+    def __init__(self, chip: Chip, final: bool = False) -> None:
         self.chip = chip
         self.values: dict[str, int] = {}
         self.reasons: dict[Field, Why] = {}
+        self.described: dict[str, tuple[int | str, Why]] | None = None if final or not dialect_of(chip) else {}
+        """On a chip with a dialect, fields are only noted by name, and get their places when it translates them."""
 
     def copy(self) -> Settings:
-        other = Settings(self.chip)
-        other.values, other.reasons = self.values.copy(), self.reasons.copy()
+        other = copy(self)
+        other.values, other.reasons, other.described = self.values.copy(), self.reasons.copy(), copy(self.described)
         return other
 
     def set(self, register: str, why: Why, **quantities: int | str) -> None:
         """Give fields a count, a flag or the name of an enum value. One that does not fit is an error."""
+        if self.described is not None:
+            self.described |= {f"{register}.{name}": (quantity, why) for name, quantity in quantities.items()}
+            return
         fields, mask, bits = _packed(self.chip, register, **quantities)
         self.values[register] = self.values.get(register, 0) & ~mask | bits
         for field in fields:
@@ -124,4 +132,7 @@ class Step(NamedTuple):
     packed: bool = False
     """It reads packed pixels."""
     table: NDArray[np.int32] | None = None
-    """The entries that it loads into the lookup tables."""
+    """The entries that it loads into the lookup tables, a row for each table from `first_table` on."""
+    first_table: int = 0
+    constants: tuple[tuple[Buffer, Tensor], ...] = ()
+    """Operands that this chip reads from memory, where the RK3588 has registers."""

@@ -7,8 +7,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.registers.settings import Step
-from rkdiff.hardware.chip import Chip
+from rkdiff.hardware.chip import DEFAULT_CHIP, Chip
+from rkdiff.hardware.schema import Register
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import CLOSING_WORDS, MARKER_TARGET, START_BITS, START_TARGET, WORD, Words, target_of
 
@@ -30,6 +32,7 @@ _POINTERS = {
 }  # fmt: skip
 _KEPT_IN_DELTAS = {"CNA_FC_DATA_SIZE0", "CNA_FC_DATA_SIZE1", "DPU_WDMA_SIZE_0", "DPU_WDMA_SIZE_1"}
 """Like the prelude, pointers and addresses, these are in every delta whether they changed or not."""
+_CMAC_START = 0x02
 ALL_INTERRUPTS = 2**17 - 1
 
 CLOSING_REASONS = {
@@ -48,32 +51,39 @@ TABLE_REASONS = {
 @cache
 def registers_of(chip: Chip, blocks: tuple[str, ...]) -> tuple[str, ...]:
     """What a full task writes after the prelude."""
-    schema = schema_of(chip.name)
     names = [_POINTERS[block] for block in blocks if block in _POINTERS]
     for block in blocks:
-        first, last = (schema.register(name).offset for name in _BODIES[block])
-        inside = [register for register in schema.registers if first <= register.offset <= last]
-        names += [register.name for register in sorted(inside, key=lambda register: register.offset)]
+        names += [register.name for register in sorted(_body(chip, block), key=lambda register: register.offset)]
     return tuple(name for name in names if name not in _NEVER_WRITTEN)
+
+
+def _body(chip: Chip, block: str) -> list[Register]:
+    """The schema of a chip with a dialect has only the registers that tasks write."""
+    schema = schema_of(chip.name)
+    if dialect_of(chip):
+        return [each for each in schema.registers if each.block == block and not each.name.endswith("S_POINTER")]
+    first, last = (schema.register(name).offset for name in _BODIES[block])
+    return [register for register in schema.registers if first <= register.offset <= last]
 
 
 @cache
 def enable_mask(blocks: tuple[str, ...]) -> int:
-    bits = {START_BITS[block] for block in blocks}
+    bits = {_CMAC_START if block == "CMAC" else START_BITS[block] for block in blocks}
     return sum(bits | {START_BITS["PC"]} if "CNA" in blocks else bits)
 
 
 @cache
-def interrupt_mask(chip: Chip, blocks: tuple[str, ...]) -> int:
-    """A task is done when its last block is, in either register group."""
+def interrupt_mask(blocks: tuple[str, ...]) -> int:
+    """A task is done when its last block is, in either register group. The bits are the same on every chip."""
     last = "PPU" if "PPU" in blocks else "DPU"
-    return schema_of(chip.name).register("PC_INTERRUPT_MASK").pack(**{f"{last}_0": 1, f"{last}_1": 1})
+    return schema_of(DEFAULT_CHIP.name).register("PC_INTERRUPT_MASK").pack(**{f"{last}_0": 1, f"{last}_1": 1})
 
 
 def template(step: Step, before: Step | None, prelude: bool) -> tuple[Words, dict[str, int]]:
     """A task's words without addresses, and the index of each register's word. With `before`, it is a delta."""
     chip, values = step.settings.chip, step.settings.values
-    head = _CNA_PRELUDE if prelude and "CNA" in step.blocks else ()
+    dialect = dialect_of(chip)
+    head = (dialect.prelude if dialect else _CNA_PRELUDE) if prelude and "CNA" in step.blocks else ()
     body = registers_of(chip, step.blocks)
     if before:
         held, old = set(registers_of(chip, before.blocks)) - _always_written(chip), before.settings.values
@@ -84,7 +94,7 @@ def template(step: Step, before: Step | None, prelude: bool) -> tuple[Words, dic
     words = blank.copy()
     words["value"][: len(head + body)] = [values.get(name, 0) for name in head + body]
     if step.table is not None:
-        words[len(head + body) : -CLOSING_WORDS] = _table_words(chip, step.table)
+        words[len(head + body) : -CLOSING_WORDS] = _table_words(chip, step.table, step.first_table)
     return words, indices
 
 
@@ -97,7 +107,7 @@ def closing_words(chip: Chip, mask: int, link: tuple[int, int] | None, cores: in
         source = address.field("PC_SOURCE_ADDR")
         where = address.offset, source.pack(link[0] >> source.shift), target
         others = cores - 1 if mask & START_BITS["CNA"] else 0
-        length = amount.pack(PC_DATA_AMOUNT=chip.link_amount(link[1]), RESERVED_0=others)
+        length = amount.pack(PC_DATA_AMOUNT=chip.link_amount(link[1]), **{"RESERVED_0": others} if others else {})
     start = schema.register("PC_OPERATION_ENABLE").offset
     return [where, (amount.offset, length, target), (0, 0, MARKER_TARGET), (start, mask, START_TARGET)]
 
@@ -105,7 +115,8 @@ def closing_words(chip: Chip, mask: int, link: tuple[int, int] | None, cores: in
 @cache
 def _always_written(chip: Chip) -> set[str]:
     addresses = {register.name for register in schema_of(chip.name).registers if register.address_mask}
-    return {*_KEPT_IN_DELTAS, *_POINTERS.values(), *addresses}
+    dialect = dialect_of(chip)
+    return {*(dialect.kept_in_deltas if dialect else _KEPT_IN_DELTAS), *_POINTERS.values(), *addresses}
 
 
 @cache
@@ -121,11 +132,11 @@ def _blank(chip: Chip, names: tuple[str, ...], further: int) -> tuple[Words, dic
     return np.array(rows, WORD), {name: index for index, name in enumerate(names)}
 
 
-def _table_words(chip: Chip, tables: NDArray[np.int32]) -> Words:
+def _table_words(chip: Chip, tables: NDArray[np.int32], first: int) -> Words:
     """For each table, a word that opens it and one for each entry."""
     access = schema_of(chip.name).register("DPU_LUT_ACCESS_CFG")
     words = np.empty((len(tables), 1 + tables.shape[1]), WORD)
     words[:], words[:, 0] = _word_of(chip, "DPU_LUT_ACCESS_DATA"), _word_of(chip, access.name)
-    words["value"][:, 0] = [access.pack(LUT_TABLE_ID=number, LUT_ACCESS_TYPE=1) for number in range(len(tables))]
+    words["value"][:, 0] = [access.pack(LUT_TABLE_ID=first + n, LUT_ACCESS_TYPE=1) for n in range(len(tables))]
     words["value"][:, 1:] = tables.view(np.uint32)
     return words.ravel()

@@ -44,6 +44,8 @@ def row_bytes(conv: Convolution, channels: int, width: int) -> int:
     """What one input row takes in the CBUF."""
     if conv.input.packed:
         pixel = _GREY_PIXEL_ELEMENTS if channels == 1 else _COLOUR_PIXEL_ELEMENTS
+        if not conv.chip.line_stride_in_pixels:
+            pixel = conv.chip.pixel_lanes or conv.input.atom_channels
         return round_up(width, conv.input.atom_channels) * pixel * conv.element_bytes
     return row_entries(conv, channels, width) * conv.chip.atom_bytes * conv.chip.entry_atoms
 
@@ -55,8 +57,9 @@ def resident_banks(conv: Convolution, kernels: int) -> int:
 
 def streaming_banks(conv: Convolution, kernels: int) -> int:
     """The fewest banks that weights can pass through. They form a ring, so a kernel group may straddle one more."""
-    if conv.depthwise or kernels <= conv.kernel_group:
-        return resident_banks(conv, kernels)
+    if conv.depthwise or kernels <= conv.kernel_group or not conv.chip.weight_ring:
+        together = kernels if conv.depthwise else min(kernels, conv.kernel_group)
+        return max(resident_banks(conv, together), conv.chip.least_weight_banks)
     group = conv.weight_bytes(conv.kernel_group)
     latest_start = max(number * group % conv.chip.bank_bytes for number in range(ceil_div(kernels, conv.kernel_group)))
     return max(ceil_div(latest_start + group, conv.chip.bank_bytes), 2)
@@ -73,6 +76,8 @@ def rows_held(conv: Convolution, banks: int, channels: int, width: int) -> int:
 
 def share_banks(conv: Convolution, kernels: int, height: int, width: int) -> Banks:
     """Weights stay if a kernel's rows still fit, else they stream. But they stream if that lets the whole input in."""
+    if not conv.chip.resident_weights_first:
+        return _input_first(conv, kernels, height, width)
     channels = conv.input_channels(kernels)
     total, size = conv.chip.banks, conv.chip.bank_bytes
     row, needed = row_bytes(conv, channels, width), min(conv.shape.span_height, height)
@@ -99,6 +104,20 @@ def share_banks(conv: Convolution, kernels: int, height: int, width: int) -> Ban
         lambda: f"{how} {counted(banks, 'bank')} ({conv.weight_bytes(kernels):,} bytes in all), so DATA_BANK = "
         f"{total} - {banks} = {total - banks}; {total - banks} banks hold {counted(rows, 'row')} of {row:,} bytes: "
         f"floor({total - banks}*{size} / {row})",
+    )  # fmt: skip
+
+
+def _input_first(conv: Convolution, kernels: int, height: int, width: int) -> Banks:
+    """The input gets what it can use of the banks that weights need not pass through."""
+    chip, channels = conv.chip, conv.input_channels(kernels)
+    row, weights, least = row_bytes(conv, channels, width), streaming_banks(conv, kernels), chip.least_data_banks
+    data = max(min(ceil_div(height * row, chip.bank_bytes), chip.banks - weights), least)
+    rows = rows_held(conv, data, channels, width)
+    return Banks(
+        data, rows,
+        lambda: f"DATA_BANK = max(min(ceil(rows * row bytes / bank), banks - those that weights pass through), {least})"
+        f" = max(min(ceil({height}*{row} / {chip.bank_bytes}), {chip.banks} - {weights}), {least}) = {data}, which "
+        f"hold {counted(rows, 'row')}",
     )  # fmt: skip
 
 

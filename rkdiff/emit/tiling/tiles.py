@@ -56,7 +56,7 @@ def stored_group(conv: Convolution) -> int:
 def plan(conv: Convolution) -> list[Tile]:
     """The tiles as they run on one core."""
     shape, axis = conv.shape, row_axis(conv)
-    depth, why_channels = _channels_per_task(conv)
+    depth, why_channels = channels_per_task(conv)
     slices = cut(range(shape.out_channels), depth)
     strips, why_columns = column_strips(conv, depth)
     tiles: list[Tile] = []
@@ -79,7 +79,7 @@ def plan(conv: Convolution) -> list[Tile]:
 def plan_transposed(conv: Convolution) -> list[Tile]:
     """Bands of whole rows. Each but the first starts at the output row whose kernel starts on a real input row."""
     shape, apart = conv.shape, conv.spread[0]
-    depth, why_channels = _channels_per_task(conv)
+    depth, why_channels = channels_per_task(conv)
     banks = cbuf.share_banks(conv, depth, shape.height, shape.width)
     under_kernel = min(ceil_div(shape.span_height, apart) + 1, shape.height)
     too_wide = shape.out_width > largest(conv.chip, Limit.INPUT_WIDTH)
@@ -112,7 +112,7 @@ def held_width(conv: Convolution, columns: Window) -> int:
     return conv.shape.width if conv.input.packed and columns.outputs == conv.shape.out_width else columns.inputs
 
 
-def _channels_per_task(conv: Convolution) -> tuple[int, Why]:
+def channels_per_task(conv: Convolution) -> tuple[int, Why]:
     channels, group = conv.shape.out_channels, stored_group(conv)
     if group < conv.kernel_group:
         return min(group, channels), lambda: f"a task computes {group} kernels, since whole groups would fill the CBUF"
@@ -133,8 +133,9 @@ def _depthwise_channels(conv: Convolution, channels: int) -> int:
     """Depthwise channels are independent, so they are split before rows are."""
     group, height = conv.kernel_group, conv.shape.height
     for count in range(group, channels + group, group):
-        held = cbuf.rows_held(conv, conv.chip.banks - cbuf.resident_banks(conv, count), count, conv.shape.width)
-        if held <= height:
+        banks = conv.chip.banks - cbuf.streaming_banks(conv, count)
+        held = cbuf.rows_held(conv, banks, count, conv.shape.width) if banks >= conv.chip.least_data_banks else 0
+        if held < height + conv.chip.resident_weights_first:
             return count if held == height else max(count - group, group)
     return channels
 
@@ -148,7 +149,7 @@ def keeps_rows_whole(conv: Convolution, depth: int) -> bool:
     )
 
 
-def column_strips(conv: Convolution, depth: int) -> tuple[list[Window], Why]:
+def column_strips(conv: Convolution, depth: int, from_right: bool = True) -> tuple[list[Window], Why]:
     """Whole rows if they fit. Else the fewest strips, each as tall as that number allows."""
     if keeps_rows_whole(conv, depth):
         whole = _whole_row(conv)
@@ -161,12 +162,13 @@ def column_strips(conv: Convolution, depth: int) -> tuple[list[Window], Why]:
         cause = f"the rows under a kernel do not fit the CBUF at {width} pixels"
         if width > longest:
             cause = f"the CBUF takes rows of at most {longest} of these pixels, not {width}"
+        side, widest = "right" if from_right else "left", max(strip.inputs for strip in strips)
         return (
-            f"{cause}, so columns go in {len(strips)} strips of up to {max(strip.inputs for strip in strips)}, right "
-            f"to left: the {banks} banks beside streamed weights hold {rows} such rows, and more would need more strips"
+            f"{cause}, so columns go in {len(strips)} strips of up to {widest}, from the {side}: the {banks} banks "
+            f"beside streamed weights hold {rows} such rows, and more would need more strips"
         )
 
-    return strips[::-1], why
+    return strips[::-1] if from_right else strips, why
 
 
 def _whole_row(conv: Convolution) -> Window:
@@ -175,7 +177,8 @@ def _whole_row(conv: Convolution) -> Window:
     whole = axis.split(outputs, axis.size)[0]
     used = max((outputs - 1) * axis.stride + axis.span - axis.padding, 1)
     if conv.input.packed:
-        return whole._replace(inputs=min(axis.size, round_up(used, conv.input.atom_channels)))
+        read = round_up(used, conv.input.atom_channels) if conv.chip.line_stride_in_pixels else axis.size
+        return whole._replace(inputs=min(axis.size, read))
     if conv.input.role != "input":
         unpadded = (axis.size - 1) // axis.stride * axis.stride + axis.span
         return whole._replace(inputs=min(axis.size, max(unpadded, used)))
