@@ -6,7 +6,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rkdiff.emit import multicore
 from rkdiff.emit.chain import Schedule, bodies, end_of, link
 from rkdiff.emit.ops.work import CompiledOp
 from rkdiff.emit.passes.allocate import allocate
@@ -80,7 +79,11 @@ def schedule(chip: Chip, ops: Sequence[CompiledOp], cores: int) -> Schedule:
     limits.check(sum(len(op.steps) for op in ops), limits.TASKS, "the number of tasks")
     made = [body for number, op in enumerate(ops) for body in bodies(chip, number, op.steps)]
     alone = Schedule(link(chip, made), [body.step for body in made])
-    return alone if cores == 1 else multicore.schedule(chip, ops, cores, alone)
+    if cores == 1:
+        return alone
+    from rkdiff.emit import multicore
+
+    return multicore.schedule(chip, ops, cores, alone)
 
 
 def _described(op: CompiledOp) -> Op:

@@ -17,9 +17,10 @@ from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.ops.elementwise import Elementwise
 from rkdiff.emit.ops.largest_channel import LargestChannel
 from rkdiff.emit.passes.builder import ConvLayer, GraphBuilder, filled
+from rkdiff.emit.passes.operands import arranged, map_of, placement_of
 from rkdiff.emit.passes.placement import Arrangement
 from rkdiff.emit.passes.pointwise import activate
-from rkdiff.emit.passes.rearrange import arranged, map_of, multiply_maps, placement_of
+from rkdiff.emit.passes.rearrange import multiply_maps
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.emit.tables import ROOT_OF_EXP
 from rkdiff.hardware.dtype import FLOAT16

@@ -9,11 +9,8 @@ from typing import NamedTuple
 from rkdiff.emit.maps import Dimensions, FeatureMap
 from rkdiff.emit.ops.convolution import Convolution
 from rkdiff.emit.ops.copy import Copy
-from rkdiff.emit.ops.elementwise import Elementwise
 from rkdiff.emit.passes.builder import ConvLayer, GraphBuilder
-from rkdiff.emit.passes.pointwise import activate
 from rkdiff.emit.passes.quantiser import Source
-from rkdiff.emit.passes.slicing import join_channels
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.emit.tiling.cbuf import streaming_banks
 from rkdiff.emit.tiling.windows import cut
@@ -98,6 +95,8 @@ def _halves(layer: ConvLayer, ends: Ends, channels: int) -> list[range]:
 
 def _by_halves(graph: GraphBuilder, name: str, layer: ConvLayer, ends: Ends, slices: list[_Slice]) -> None:
     """Every second half first. Then each first half adds its second, and an Add joins that to the sum so far."""
+    from rkdiff.emit.ops.elementwise import Elementwise
+
     input, output = ends.input, ends.output
 
     def piece(run: range, label: str) -> tuple[ConvLayer, Source]:
@@ -140,6 +139,9 @@ def _by_halves(graph: GraphBuilder, name: str, layer: ConvLayer, ends: Ends, sli
 
 def by_groups(graph: GraphBuilder, name: str, layer: ConvLayer, ends: Ends) -> None:
     """Split, a convolution for each group, and Concat. A ReLU is then an op of its own."""
+    from rkdiff.emit.passes.pointwise import activate
+    from rkdiff.emit.passes.slicing import join_channels
+
     _check_fusion(layer, ends)
     shape, input, output = layer.shape, ends.input, ends.output
     limits.check(_TASKS_A_GROUP * shape.groups * shape.batch, limits.TASKS, "the number of tasks")

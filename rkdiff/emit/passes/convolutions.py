@@ -14,10 +14,9 @@ from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.passes import channel_splits
 from rkdiff.emit.passes.builder import ConvLayer, GraphBuilder, filled
 from rkdiff.emit.passes.channel_splits import Ends
+from rkdiff.emit.passes.operands import arranged, map_of, placement_of
 from rkdiff.emit.passes.placement import Arrangement
 from rkdiff.emit.passes.quantiser import Source
-from rkdiff.emit.passes.rearrange import arranged, map_of, placement_of
-from rkdiff.emit.passes.slicing import select_pixels
 from rkdiff.emit.registers.settings import BeyondHardwareError, Limit, check_fits, largest
 from rkdiff.emit.tiling.tiles import keeps_rows_whole
 from rkdiff.util import limits
@@ -218,6 +217,8 @@ def _in_shorter_strides(graph: GraphBuilder, name: str, layer: ConvLayer, ends: 
 
 def _with_selection(graph: GraphBuilder, name: str, layer: ConvLayer, ends: Ends) -> None:
     """Each stride's largest divisor that fits, and then copies of the wanted pixels."""
+    from rkdiff.emit.passes.slicing import select_pixels
+
     if ends.addend:
         raise BeyondHardwareError("a convolution with such a stride cannot also add")
     shape, most = layer.shape, largest(graph.chip, Limit.STRIDE)

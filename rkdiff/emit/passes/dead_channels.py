@@ -19,8 +19,6 @@ _Channels = NDArray[np.intp]
 
 
 def without_dead_channels(workload: Workload) -> Workload:
-    if workload.seed is not None:
-        return workload
     pruner = _Pruner(workload)
     for node in workload.operations:
         if pruner.is_own_convolution(node):

@@ -12,7 +12,6 @@ from rkdiff.emit.ops.work import CompiledOp
 from rkdiff.emit.passes import host
 from rkdiff.emit.passes.builder import GraphBuilder
 from rkdiff.emit.passes.placement import Arrangement, Placement
-from rkdiff.emit.passes.rearrange import rearrange
 from rkdiff.util.integers import ceil_div
 from rkdiff.workload.model import Sizes
 
@@ -67,6 +66,8 @@ def _copy_out(graph: GraphBuilder, name: str, source: Placement) -> None:
             "Reshape", f"{source.map.name}_tp_rs", Copy(replace(source.map, shape=cube), replace(made, shape=cube))
         )
     else:
+        from rkdiff.emit.passes.rearrange import rearrange
+
         rearrange(graph, source, Placement.of(made, shape, arrangement))
 
 

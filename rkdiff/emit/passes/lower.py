@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 
-from rkdiff.emit.passes import attention, convolutions, ends, pointwise, pools, resize, slicing
+from rkdiff.emit.passes import ends
 from rkdiff.emit.passes.builder import GraphBuilder
-from rkdiff.emit.passes.dead_channels import without_dead_channels
 from rkdiff.emit.passes.fuse import fuse
 from rkdiff.emit.passes.host import run_on_host
-from rkdiff.emit.passes.qdq import without_qdq
 from rkdiff.emit.passes.quantiser import Quantiser, Sample
 from rkdiff.emit.passes.simplify import simplify
 from rkdiff.emit.registers.settings import BeyondHardwareError
@@ -17,34 +16,41 @@ from rkdiff.hardware.chip import Chip
 from rkdiff.layout.quantise import Scales
 from rkdiff.workload.model import Operation, Workload
 
-_LOWERINGS: dict[str, Callable[[GraphBuilder, Operation], None]] = {
-    "Conv": convolutions.lower_conv,
-    "ConvTranspose": convolutions.lower_transposed,
-    "Dense": convolutions.lower_dense,
-    "Activation": pointwise.lower_activation,
-    **dict.fromkeys(("Add", "Sub", "Mul", "Div"), pointwise.lower_elementwise),
-    **dict.fromkeys(("MaxPool", "GlobalMaxPool"), pools.lower_max_pool),
-    **dict.fromkeys(("AveragePool", "GlobalAveragePool"), pools.lower_average_pool),
-    **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Dropout"), slicing.lower_reshape),
-    "Transpose": slicing.lower_transpose,
-    "Concat": slicing.lower_concat,
-    "Split": slicing.lower_split,
-    **dict.fromkeys(("Slice", "Gather"), slicing.lower_slice),
-    "Pad": slicing.lower_pad,
-    "Resize": resize.lower_resize,
-    "MatMul": attention.lower_matmul,
-    "Softmax": attention.lower_softmax,
-    "LayerNormalization": attention.lower_layer_norm,
+_LOWERINGS = {
+    "Conv": "convolutions.lower_conv",
+    "ConvTranspose": "convolutions.lower_transposed",
+    "Dense": "convolutions.lower_dense",
+    "Activation": "pointwise.lower_activation",
+    **dict.fromkeys(("Add", "Sub", "Mul", "Div"), "pointwise.lower_elementwise"),
+    **dict.fromkeys(("MaxPool", "GlobalMaxPool"), "pools.lower_max_pool"),
+    **dict.fromkeys(("AveragePool", "GlobalAveragePool"), "pools.lower_average_pool"),
+    **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Dropout"), "slicing.lower_reshape"),
+    "Transpose": "slicing.lower_transpose",
+    "Concat": "slicing.lower_concat",
+    "Split": "slicing.lower_split",
+    **dict.fromkeys(("Slice", "Gather"), "slicing.lower_slice"),
+    "Pad": "slicing.lower_pad",
+    "Resize": "resize.lower_resize",
+    "MatMul": "attention.lower_matmul",
+    "Softmax": "attention.lower_softmax",
+    "LayerNormalization": "attention.lower_layer_norm",
 }
+"""Each function's module is imported on first use, since most commands compile one convolution and must start fast."""
 _NOT_IN_ONNX = ("Dense", "Activation")
 
 
 def lower(workload: Workload, chip: Chip, scales: Scales | None = None, samples: Sequence[Sample] = ()) -> GraphBuilder:
     """The ops in the order in which they run, from the input ops to the output ops."""
-    workload, stated = without_qdq(workload)
-    scales = scales or Scales({})
-    quantiser = Quantiser(workload, samples, scales, stated)
-    graph = GraphBuilder(fuse(without_dead_channels(simplify(workload))), chip, quantiser)
+    if workload.seed is None:
+        from rkdiff.emit.passes.dead_channels import without_dead_channels
+        from rkdiff.emit.passes.qdq import without_qdq
+
+        workload, stated = without_qdq(workload)
+        simple = without_dead_channels(simplify(workload))
+    else:
+        stated, simple = {}, simplify(workload)
+    quantiser = Quantiser(workload, samples, scales or Scales({}), stated)
+    graph = GraphBuilder(fuse(simple), chip, quantiser)
     for name in workload.inputs:
         ends.add_input(graph, name)
     for operation in graph.workload.operations:
@@ -61,8 +67,9 @@ def _lower(graph: GraphBuilder, operation: Operation) -> None:
     try:
         if operation.kind not in _LOWERINGS:
             raise BeyondHardwareError("the NPU has no such op")
+        module, function = _LOWERINGS[operation.kind].split(".")
         with graph.attempt():
-            _LOWERINGS[operation.kind](graph, operation)
+            getattr(import_module(f"{__package__}.{module}"), function)(graph, operation)
     except BeyondHardwareError as error:
         if "parts" in operation.attributes:
             for part in operation.attributes["parts"]:

@@ -12,8 +12,8 @@ from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.ops.elementwise import Elementwise, WithConstant
 from rkdiff.emit.ops.lookup import with_tables
 from rkdiff.emit.passes.builder import GraphBuilder
+from rkdiff.emit.passes.operands import arranged_values, map_of, placement_of
 from rkdiff.emit.passes.placement import Arrangement
-from rkdiff.emit.passes.rearrange import arranged_values, map_of, placement_of
 from rkdiff.emit.passes.slicing import expanded
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.workload.model import Constant, Operation, Sizes

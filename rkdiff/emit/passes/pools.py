@@ -15,8 +15,8 @@ from rkdiff.emit.ops.work import Work
 from rkdiff.emit.passes.builder import ConvLayer, GraphBuilder, filled
 from rkdiff.emit.passes.channel_splits import Ends
 from rkdiff.emit.passes.convolutions import convolve, spatial_ends
+from rkdiff.emit.passes.operands import map_of
 from rkdiff.emit.passes.placement import Arrangement
-from rkdiff.emit.passes.rearrange import map_of
 from rkdiff.emit.passes.slicing import select_pixels
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.workload.geometry import ConvGeometry

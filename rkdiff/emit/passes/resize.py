@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from rkdiff.emit.ops.enlarge import Enlargement
 from rkdiff.emit.passes.builder import ConvLayer, GraphBuilder
+from rkdiff.emit.passes.operands import map_of
 from rkdiff.emit.passes.placement import Arrangement
 from rkdiff.emit.passes.pools import scale_pixels
-from rkdiff.emit.passes.rearrange import map_of
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.workload.geometry import ConvGeometry
 from rkdiff.workload.model import Constant, Operation

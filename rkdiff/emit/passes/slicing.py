@@ -15,8 +15,8 @@ from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.ops.moves import Loop, moves
 from rkdiff.emit.ops.work import Work
 from rkdiff.emit.passes.builder import GraphBuilder
+from rkdiff.emit.passes.operands import arranged, map_of, placement_of
 from rkdiff.emit.passes.placement import CHANNELS, Arrangement, Placement, atoms_of
-from rkdiff.emit.passes.rearrange import arranged, map_of, placement_of
 from rkdiff.emit.passes.simplify import spatial_zero_pads
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.layout.quantise import covering
