@@ -33,7 +33,8 @@ def read_jobs(
     limits.check(len(descriptors), limits.TASKS, "the number of tasks")
     word_total = int(descriptors["words"].sum(dtype=np.uint64))
     limits.check(word_total, limits.COMMAND_BYTES // WORD_BYTES, "the number of command words")
-    if word_total * WORD_BYTES > _MOST_SHARING * len(commands):
+    # The table lists the tasks of a loop once for each time step.
+    if LOOP_STATE not in buffers and word_total * WORD_BYTES > _MOST_SHARING * len(commands):
         raise DamagedError("its tasks claim far more words than its register buffer holds")
     places = _relocated_places(graph, buffers, slots)
     jobs = []

@@ -58,6 +58,7 @@ def command(
       rkdiff layers model.tflite --delegate libteflon.so --html layers.html
     """
     from rkdiff.capture.vendor.process import release_compilers
+    from rkdiff.network.heap import reuse_freed_memory
     from rkdiff.network.opening import open_with_samples
     from rkdiff.network.outputs import OutputLimits, check_model
     from rkdiff.report.layers import print_layers
@@ -68,6 +69,7 @@ def command(
         setting := choices.given("outputs", *(() if advise else ("int8", "calibration", "config", "vendor")))
     ):
         raise RkdiffError(f"{setting} is for compiling, and --rknn checks the file as it was built")
+    reuse_freed_memory()
     with open_with_samples(model, choices) as (comparison, samples), progress() as bar, naming(model):
         task = bar.add_task("layers", total=None)
 

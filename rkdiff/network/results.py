@@ -175,16 +175,24 @@ class LayersReport:
         return sum(layer.verdict == "unchecked" for layer in self.layers)
 
     @property
-    def failure(self) -> Layer | None:
-        """The worst defect, or else a layer whose scale has ruined an output."""
+    def ruinous_scale(self) -> Layer | None:
+        """The worst layer whose scale has cost an output, or a part of one, its content."""
         ruined = (layer for layer in self.findings if layer.judgement.ruined)
-        return self.worst_defect or next((each for each in ruined if each.is_output or (each.cost or 0) > RUINED), None)
+        return next((layer for layer in ruined if layer.is_output or (layer.cost or 0) > RUINED), None)
+
+    @property
+    def failure(self) -> Layer | None:
+        """That layer or the worst defect, whichever costs more."""
+        candidates = self.worst_defect, self.ruinous_scale
+        return next((layer for layer in self.findings if any(layer is each for each in candidates)), None)
 
     @property
     def exit_status(self) -> int:
         """The user's own tolerance decides where there is one. A run that left layers out never gives 0."""
         verdicts = {output.passed for output in self.outputs}
-        if False in verdicts or (self.failure and verdicts != {True}):
+        # A tolerance for a whole output cannot see that a small part of it, such as the scores, is lost.
+        part_lost = any(layer.is_output and layer.judgement.ruined and layer.judgement.where for layer in self.layers)
+        if False in verdicts or part_lost or (self.failure and verdicts != {True}):
             return 1
         left_out = any(layer.verdict == "unchecked" and layer.is_finding and not layer.fault for layer in self.layers)
         return 2 if left_out or self.unchecked == len(self.layers) else 0

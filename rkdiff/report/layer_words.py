@@ -19,7 +19,10 @@ _LESSER_FINDINGS_SHOWN = 3
 def headline(report: LayersReport) -> str:
     left_out = f"; {report.unchecked} of {counted(len(report.layers), 'layer')} not checked" if report.unchecked else ""
     defects = sum(layer.verdict == "defect" for layer in report.layers)
-    if worst := report.worst_defect:
+    if (worst := report.worst_defect) and (poor := report.failure) and poor is not worst:
+        also = "a defect costs less" if defects == 1 else f"{defects} defects cost less, the worst"
+        return f"An output is ruined by {_scale_fault(poor)}; {also} at {named(worst)}{left_out}"
+    if worst:
         first = worst is report.first("defect") and (defects == 1 or worst.cost is None)
         passing = "; the outputs pass all the same" if not report.exit_status else ""
         return f"{'First defect' if first else f'Worst of {defects} defects'}: {named(worst)}{passing}{left_out}"
@@ -31,9 +34,7 @@ def headline(report: LayersReport) -> str:
         verb = "fails" if len(failed) == 1 else "fail"
         return f"No defect, but {', '.join(failed)} {verb} your tolerance{cause}{left_out}"
     if poor := report.failure or next((layer for layer in report.findings if layer.judgement.ruined), None):
-        return (
-            f"No defect, but {'clipping' if poor.verdict == 'clipped' else 'a poor scale'} at {named(poor)}{left_out}"
-        )
+        return f"No defect, but {_scale_fault(poor)}{left_out}"
     counts = {
         verdict: sum(layer.verdict == verdict for layer in report.layers) for verdict in ("clipped", "approximation")
     }
@@ -44,6 +45,10 @@ def headline(report: LayersReport) -> str:
     checked = counted(len(report.layers) - report.unchecked, "layer")
     aside = f" ({', '.join(others)})" if others else ""
     return f"No defect in {checked}{aside}{left_out}"
+
+
+def _scale_fault(layer: Layer) -> str:
+    return f"{'clipping' if layer.verdict == 'clipped' else 'a poor scale'} at {named(layer)}"
 
 
 def tone(report: LayersReport) -> str:
@@ -75,6 +80,8 @@ def output_cells(output: OutputResult, report: LayersReport) -> tuple[str, str, 
     largest = f"{output.non_finite:,} not finite" if output.non_finite else f"{output.max_error:.3g}"
     failed = f"FAIL on {len(output.failed_inputs)} of {report.samples}" if report.samples > 1 else "FAIL"
     result = {True: "pass", False: failed, None: ""}[output.passed]
+    if any(layer.tensor == output.name and layer.judgement.ruined and layer.judgement.where for layer in report.layers):
+        result = f"{result}, but a part is lost" if output.passed else result or "a part is lost"
     if not result and not output.complete:
         result = "in part the reference's"
     return f"{output.cosine:.6f}", largest, result

@@ -65,7 +65,7 @@ def _outputs(report: LayersReport) -> Table:
     result = table("Output", "Cosine", "Largest error", *(["Result"] if judged else []))
     result.columns[2].justify = "right"
     for output, (cosine, largest, verdict) in zip(report.outputs, rows, strict=True):
-        cell = Text(verdict, "green" if output.passed else "bold red")
+        cell = Text(verdict, "green" if verdict == "pass" else "bold red")
         result.add_row(_shortened(output.name, 36), cosine, largest, *([cell] if judged else []))
     return result
 

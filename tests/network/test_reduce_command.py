@@ -1,5 +1,6 @@
 """`reduce` with a command as its check, and the cutting of ONNX models. Neither needs the vendor's compiler."""
 
+import subprocess
 import sys
 
 import numpy as np
@@ -106,3 +107,12 @@ def test_trouble_is_one_message(rkdiff, tmp_path, monkeypatch, arguments, cause)
     status, out, err = rkdiff("reduce", "m.onnx", *arguments)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
+
+
+def test_a_search_that_is_stopped_leaves_the_smallest_model_so_far(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(residual())
+    check = shell('test -e s.onnx && kill -KILL $PPID; ! grep -q Tanh "$1"')
+    done = subprocess.run([sys.executable, "-m", "rkdiff", "reduce", "m.onnx", "-o", "s.onnx", *check], cwd=tmp_path)
+    kinds = [node.op_type for node in onnx.load(tmp_path / "s.onnx").graph.node]
+    assert (done.returncode, kinds) == (-9, ["Conv", "Tanh", "Conv"])
+    cpu_session((tmp_path / "s.onnx").read_bytes()).run(None, dict(np.load(tmp_path / "s.inputs.npz")))

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from rkdiff.decode.family import register_state
-from rkdiff.decode.overflows import find_overflows
+from rkdiff.decode.overflows import Overflow, find_overflows
 from rkdiff.decode.state import State
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.linter import Finding, lint
@@ -35,6 +35,10 @@ class ClueFinder:
 
     def ops_with_errors(self) -> set[int]:
         return {int(self._op_of_task[task]) for each in self._findings if each.is_error for task in each.tasks}
+
+    def is_in_stream(self, overflow: Overflow) -> bool:
+        """The compiler also reports overflows in tasks that it tries and then drops."""
+        return not overflow.field or bool(self._holding(overflow, range(len(self._op_of_task))))
 
     def explained(self, layer: Layer, ops: Sequence[int], part: Sequence[int], causes: Sequence[str]) -> Layer:
         """A defective layer with its known causes and other clues, and the fields of the tasks that they name."""
@@ -90,12 +94,16 @@ class ClueFinder:
                 yield Clue("model", demand.field, tuple(tasks), f"{demand.text}, but the stream holds {held[tasks[0]]}")
 
     def _overflows(self, tasks: Sequence[int]) -> Iterator[Clue]:
-        """The compiler's messages name no op, so they go to the tasks that hold what was left of the value."""
         for overflow in find_overflows(self._trace.log):
-            if overflow.field:
-                left, held = {value & overflow.limit for value in overflow.values}, self._state.field(overflow.field)
-                if found := tuple(task for task in self._using(overflow.name, tasks) if held[task] in left):
-                    yield Clue("compiler", overflow.name, found, overflow.message)
+            if found := self._holding(overflow, tasks):
+                yield Clue("compiler", overflow.name, found, overflow.message)
+
+    def _holding(self, overflow: Overflow, tasks: Sequence[int]) -> tuple[int, ...]:
+        """The compiler's messages name no op, so they go to the tasks that hold what was left of the value."""
+        if not overflow.field:
+            return ()
+        left, held = {value & overflow.limit for value in overflow.values}, self._state.field(overflow.field)
+        return tuple(task for task in self._using(overflow.name, tasks) if held[task] in left)
 
     def _lint(self, tasks: Sequence[int]) -> Iterator[Clue]:
         for finding in self._findings:

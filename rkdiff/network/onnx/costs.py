@@ -14,7 +14,7 @@ _FLOAT_BUDGET, _QUANTISED_BUDGET = 15_000_000, 150_000_000
 
 
 def with_costs(survey: Survey, *, everything: bool = False) -> dict[str, Layer]:
-    """Every defect gets its cost. Other layers do in the order of their own error, until the budget is spent."""
+    """Every defect gets its cost. So do other findings and then other layers, worst first, within a budget."""
     values, layers = survey.reference.values, dict(survey.layers)
     sources: dict[str, list[str]] = {}
     for name, layer in layers.items():
@@ -28,7 +28,7 @@ def with_costs(survey: Survey, *, everything: bool = False) -> dict[str, Layer]:
     def priority(name: str) -> tuple[bool, bool, float]:
         layer = layers[name]
         error = rms(survey.own_results[name] - values[layer.tensor]) / (rms(values[layer.tensor]) or 1)
-        return layer.verdict == "defect", layer.judgement.ruined, error
+        return layer.verdict == "defect", layer.is_finding, error
 
     budget = _QUANTISED_BUDGET if any(layer.scale for layer in layers.values()) else _FLOAT_BUDGET
     for name in sorted(survey.own_results, key=priority, reverse=True):

@@ -18,6 +18,7 @@ from rkdiff.numerics.deviation import Deviation, measure
 from rkdiff.numerics.slices import Slice
 from rkdiff.numerics.tolerance import FP16_LIMIT, Allowance, absolute_errors, fp16_step, past_fp16, peak, rms
 from rkdiff.numerics.verdicts import Judgement, find_clipping, find_defect, find_poor_scale, rounding
+from rkdiff.util.halves import narrow, widen
 from rkdiff.workload.inputs import Array
 
 _SPREAD = 4
@@ -133,9 +134,13 @@ def _floating(evidence: Evidence, added: Deviation, tolerance: float) -> Judgeme
 
 def _equal_in(dtype: str, actual: Array, ideal: Array) -> bool:
     """Rounding to fp16 is slow, so a sample of the values is tried first."""
-    kind = np.float16 if dtype == "float16" else actual.dtype
-    strides = (actual.size // 1024 + 1, 1)
-    return all(np.array_equal(actual.ravel()[::n], ideal.ravel()[::n].astype(kind), equal_nan=True) for n in strides)
+
+    def equal(stride: int) -> bool:
+        ours, theirs = actual.ravel()[::stride], ideal.ravel()[::stride]
+        rounded = widen(narrow(theirs)) if dtype == "float16" else theirs.astype(ours.dtype)
+        return not absolute_errors(ours, rounded).any()
+
+    return equal(actual.size // 1024 + 1) and equal(1)
 
 
 def _arithmetic(evidence: Evidence, ideal: Array, added: Deviation, floor: float, tolerance: float) -> Judgement | None:

@@ -21,6 +21,7 @@ from rkdiff.workload.inputs import Array
 _EXPLAINS = 3
 """A supposed cause has to make the error this many times smaller."""
 _WIDEST_INT8_SOFTMAX = 8176
+_MAX_TILE = 128
 _REPEATING_MODES = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"))
 
 
@@ -89,7 +90,7 @@ def _lost_in_the_file(compiled: CompiledNode) -> Iterator[str]:
         held = json.loads(op.attributes.get(name, "null"))
         if isinstance(value, onnx.GraphProto) and held is None:
             yield f"the file does not hold the {name} of this {op.type}; the runtime wants a custom op in its place"
-        elif name == "equation" and "..." in value and "..." not in str(held):
+        elif name == "equation" and "..." in value and held == value.replace("...", ""):
             yield f"the compiler drops the ellipsis, so the file holds the equation {held!r} and not {value!r}"
 
 
@@ -117,13 +118,28 @@ def _cumulative_sum(compiled: CompiledNode) -> Iterator[str]:
 def _elu(compiled: CompiledNode) -> Iterator[str]:
     alpha = compiled.attributes.get("alpha", 1)
     if compiled.on_npu and alpha != 1:
-        yield f"below 0 the table holds {alpha:g} * exp(x) - 1, and not {alpha:g} * (exp(x) - 1)"
+        yield f"the stream's offset suits only an alpha of 1: below 0 it gives {alpha:g} * exp(x) - 1, at most 0"
 
 
 def _power(compiled: CompiledNode) -> Iterator[str]:
     exponents = compiled.operand(1)
     if compiled.on_npu and exponents is not None and np.ptp(exponents):
         yield f"the stream raises every value to the first of the exponents, {exponents.flat[0]:g}"
+
+
+def _prelu(compiled: CompiledNode) -> Iterator[str]:
+    source = compiled.tensors.get(compiled.op.inputs[0])
+    if compiled.on_npu and compiled.op.type == "PRelu" and source and source.layout == "plain":
+        yield "on a tensor of three axes the tasks read the plain array as planes, so values get the wrong slopes"
+
+
+def _broadcast(compiled: CompiledNode) -> Iterator[str]:
+    if not compiled.on_npu or compiled.op.type != compiled.node.op_type:
+        return
+    operands = [compiled.tensors[name] for name in compiled.op.inputs[:2] if name in compiled.tensors]
+    layouts = {each.layout for each in operands if each.role == "intermediate" and len(each.shape) == 4}
+    if layouts == {"plain", "planar"}:
+        yield "a CPU op leaves one operand as a plain array, and the tasks read it as planes"
 
 
 def _thresholded_relu(compiled: CompiledNode) -> Iterator[str]:
@@ -163,6 +179,11 @@ def _transposed_convolution(compiled: CompiledNode) -> Iterator[str]:
 
 def _softmax(compiled: CompiledNode) -> Iterator[str]:
     result = compiled.tensors[compiled.op.outputs[0]]
+    if "Attention" in compiled.op.type and (tokens := compiled.sides()[0][-2]) % _MAX_TILE == 1 < tokens:
+        yield (
+            f"the largest score of each query is found in tiles of {_MAX_TILE} queries, and the tile for the last of "
+            f"{tokens} has no gap between its planes, so that query's scores are shifted by a wrong maximum"
+        )
     if not compiled.on_npu or "Softmax" not in compiled.op.type or result.dtype != "int8" or result.layout != "planar":
         return
     channels, atom = result.shape[1], result.native_shape[-1]
@@ -179,12 +200,14 @@ def _softmax(compiled: CompiledNode) -> Iterator[str]:
 
 
 _CAUSES: dict[str, Callable[[CompiledNode], Iterator[str]]] = {
+    **dict.fromkeys(("Add", "Div", "Mul", "Sub"), _broadcast),
     "AveragePool": _pooling,
     "Clip": _clip,
     "ConvTranspose": _transposed_convolution,
     "CumSum": _cumulative_sum,
     "Elu": _elu,
     "MaxPool": _pooling,
+    "PRelu": _prelu,
     "Pow": _power,
     "Resize": _resize,
     "Softmax": _softmax,

@@ -83,6 +83,7 @@ class LayerJudge:
         own = run.actual
         if run.match.scale and not reads_the_input:
             own = self.reference.values[source] + (run.actual - evidence.from_stored_inputs())
+            own = np.clip(own, *bounds_of(run.match))
         return LayerVerdict(self._with_inner_overflow(run, self._with_score_step(run, judgement)), added, own, unused)
 
     def clipping_inside(self, run: LayerRun) -> Judgement | None:

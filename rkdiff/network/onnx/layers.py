@@ -187,7 +187,7 @@ class VendorComparison:
         return tuple(
             f"The compiler reported an overflow that no defect on this input accounts for: {overflow.message}."
             for overflow in find_overflows(self.trace.log)
-            if overflow.name not in claimed
+            if overflow.name not in claimed and self._clues.is_in_stream(overflow)
         )
 
 
@@ -196,7 +196,13 @@ def _rows(layers: Iterable[Layer]) -> list[Layer]:
     rows: list[Layer] = []
     for layer in layers:
         before = next((index for index, row in enumerate(rows) if row.tensor == layer.tensor), None)
-        if layer.nodes or layer.is_finding or layer.differs_by_cores or (layer.is_output and before is None):
+        repeats = before is not None and layer.verdict == rows[before].verdict in ("poor scale", "clipped")
+        if (
+            layer.nodes
+            or (layer.is_finding and not repeats)
+            or layer.differs_by_cores
+            or (layer.is_output and before is None)
+        ):
             rows.append(layer)
         elif layer.is_output and before is not None:
             rows[before] = replace(rows[before], is_output=True, inherited=layer.inherited)
