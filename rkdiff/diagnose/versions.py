@@ -18,7 +18,7 @@ CURRENT_FORMAT = 6
 _FIRST_CURRENT_RUNTIME = "1.5.2"
 
 
-class Misfit(NamedTuple):
+class VersionMisfit(NamedTuple):
     severity: Literal["error", "warning"]
     problem: str
     fix: str
@@ -35,16 +35,16 @@ def older(version: str, than: str) -> bool:
     return () < numbers(version) < numbers(than)
 
 
-def runtime_misfit(runtime: str, model_format: int, toolkit: str) -> Misfit | None:
+def runtime_misfit(runtime: str, model_format: int, toolkit: str) -> VersionMisfit | None:
     """By the compatibility table in Rockchip's user guide. `toolkit` built the model, and may be empty."""
     if model_format >= CURRENT_FORMAT and older(runtime, _FIRST_CURRENT_RUNTIME):
-        return Misfit("error", f"Runtime {runtime} is too old for model format {model_format}.", REPLACE_RUNTIME)
+        return VersionMisfit("error", f"Runtime {runtime} is too old for model format {model_format}.", REPLACE_RUNTIME)
     if model_format < CURRENT_FORMAT and numbers(runtime) >= numbers(_FIRST_CURRENT_RUNTIME):
         problem = f"Rockchip supports model format {model_format} up to runtime 1.5.0, and this is {runtime}."
-        return Misfit("warning", problem, f"Build the model again with toolkit {runtime}.")
+        return VersionMisfit("warning", problem, f"Build the model again with toolkit {runtime}.")
     if not older(runtime, toolkit):
         return None
     if numbers(runtime)[0] < numbers(toolkit)[0]:
-        return Misfit("error", f"Runtime {runtime} is too old for a model from toolkit {toolkit}.", REPLACE_RUNTIME)
+        return VersionMisfit("error", f"Runtime {runtime} is too old for a model from toolkit {toolkit}.", REPLACE_RUNTIME)
     problem = f"Runtime {runtime} is older than the model's toolkit {toolkit} and may lack ops that it uses."
-    return Misfit("warning", problem, REPLACE_RUNTIME)
+    return VersionMisfit("warning", problem, REPLACE_RUNTIME)

@@ -23,10 +23,9 @@ def time_verdict(placement: Placement) -> str:
     ((kind, device), amount), *_ = by_type.most_common(1)
     if not placement.microseconds:
         rest = " They leave out the CPU's ops, which often take longer." if placement.count_on(CPU) else ""
-        return (
-            f"{_SOURCES[placement.cycles_from]}, {kind} takes {amount:,} of {total:,} NPU cycles "
-            f"({amount / total:.0%}). Cycles are not a board's measurement.{rest}"
-        )
+        share = f"{amount:,} of {total:,} NPU cycles ({amount / total:.0%})"
+        share = f"all {total:,} NPU cycles" if amount == total else share
+        return f"{_SOURCES[placement.cycles_from]}, {kind} takes {share}. Cycles are not a board's measurement.{rest}"
     verdict = f"{kind} on the {device.upper()} takes {amount:,} of {time_text(total)} ({amount / total:.0%})."
     on_cpu = sum(cost(op) for op in placement.ops if op.falls_back)
     if round(on_cpu) > (amount if device == CPU else 0):

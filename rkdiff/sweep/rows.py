@@ -60,7 +60,7 @@ def failed_row(shape: Name, message: str) -> Row:
     blank = dict.fromkeys(("match_percent", "tasks_a", "tasks_b", "result_a", "result_b", "lint_errors"))
     facts: Row = {
         "shape": str(shape),
-        "family": family(shape),
+        "family": shape.kind if isinstance(shape, NamedOp) else family(shape),
         "status": ERROR,
         **blank,
         "fields": [],

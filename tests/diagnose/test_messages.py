@@ -72,6 +72,7 @@ def test_a_remedy_says_whether_a_thread_confirmed_it(rkdiff):
         ("RKNPU: failed to frobnicate", "RKNPU: failed to frobnicate"),
         ("app: a.c:3: f: Assertion `x' failed.", "app: a.c:3: f: Assertion `x' failed."),
         ("[ERROR] The model went away", "[ERROR] The model went away"),
+        ("Requested size 3 doesn't match 4", "Requested size 3 doesn't match 4"),
         ("Failed to load model: the disk is on fire", "Failed to load model: the disk is on fire"),
         (
             'Traceback (most recent call last):\n File "a.py", line 1, in f\n  fail(error)\n  ^^^\nKeyError: 3',
@@ -103,6 +104,8 @@ def test_a_traceback_without_its_exception_is_an_error():
         "INFO: Vx delegate: error_during_invoke set to 0.",
         "I The error analysis results save to: ./snapshot/error_analysis.txt",
         "W load_onnx: could not simplify, carrying on",
+        "[W NNPACK.cpp:61] Could not initialize NNPACK!",
+        "0 mismatch, mismatch: 0",
         "user@board:~$ grep error run.log",
         "saved /tmp/error/fail.npy",
     ],

@@ -9,17 +9,18 @@ _TAG = re.compile(r"(?:\bE[ /]RKNN(?:API)?(?:\(\d+\))? ?|\bERROR): (?:\[[\d:.]+\
 _LEVEL = r"(?:^|^\d+[ -]\d+ |[\]|] |^\S{1,40}: )"
 """What may stand before the letter that gives a line's level: logcat's process numbers, or another log's prefix."""
 _MARKED_AS_ERROR = re.compile(
-    rf"{_LEVEL}[EF](?:[ /:]|\d{{4}} |\(\d+\) )|\bE[ /](?:RKNN|rkllm)|\[E[:\]]|<err>|\b(?:ERROR|FATAL|CRITICAL)\b"
+    rf"{_LEVEL}[EF](?:[ /:]|\d{{4}} |\(\d+\) )|\bE[ /](?:RKNN|rkllm)|\[E[:\] ]|<err>|\b(?:ERROR|FATAL|CRITICAL)\b"
 )
 _MARKED_AS_HARMLESS = re.compile(
-    rf"{_LEVEL}[WIDV][ /:]|\b[WID][ /](?:RKNN|rkllm)|\[[WID][:\]]|\b(?:INFO|DEBUG|WARN(?:ING)?)\b|Warning:|Info:"
+    rf"{_LEVEL}[WIDV][ /:]|\b[WID][ /](?:RKNN|rkllm)|\[[WID][:\] ]|\b(?:INFO|DEBUG|WARN(?:ING)?)\b|Warning:|Info:"
     r"|^(?:\(\S+\) )?(?:\S+@\S+ ?\S*)?[$#] "
 )
 _WORDED_AS_ERROR = re.compile(
     r"\w(?:Error|Exception)(?::|$)|\bException:|\bwhat\(\):|^Killed|\bOops:|\bBUG:|_ASSERT\b|HardFault|错误|失败"
     r"|(?<![\w/=.-])(?<!\b0 )(?<!\bno )(?<!max )(?<!mean )(?<!abs )"
     r"(?i:error|fail(?:s|ed|ure)?|fatal|panic|cannot|can ?not|can't|could ?not|couldn't|unable to|invalid|timed out"
-    r"|illegal instruction|core dumped|out of memory|permission denied|no such file|not found|assertion)"
+    r"|illegal instruction|core dumped|out of memory|permission denied|no such file|not found|assertion"
+    r"|(?:does|do) ?n[o']t match|mismatch|has no attribute|abort(?:ed|ing)?)"
     r"(?![\w/-]|\.\w|s? ?[:=] ?0\b(?![.x]))"
 )
 _TRACEBACK = "Traceback (most recent call last)"
