@@ -1,3 +1,5 @@
 """Fuzzing harnesses. Each module has `seeds()`, `mutate(content, random)` and `check(content, runner)`."""
 
-HARNESSES = ("rknn", "traces", "dumps", "logs", "messages", "schema", "shapes", "chips", "npu")
+HARNESSES = (
+    "rknn", "traces", "dumps", "logs", "messages", "schema", "shapes", "settings", "arrays", "models", "chips", "npu",
+)  # fmt: skip

@@ -84,20 +84,20 @@ def _token_for(old: str, others: list[str], random: Random) -> str:
 
 def in_tree(root: dict[str, Any], random: Random) -> None:
     """Changes one value of decoded MessagePack or JSON, to another of its type."""
-    places: dict[tuple[str, ...], list[tuple[Any, Any]]] = {}
+    by_kind: dict[tuple[str, ...], list[tuple[Any, Any]]] = {}
 
     def visit(holder: Any, path: tuple[str, ...]) -> None:
         for key in holder if isinstance(holder, dict) else range(len(holder)):
             kind = (*path, key if isinstance(key, str) else "")
-            places.setdefault(kind, []).append((holder, key))
+            by_kind.setdefault(kind, []).append((holder, key))
             if isinstance(holder[key], dict | list):
                 visit(holder[key], kind)
 
     visit(root, ())
-    if places:
+    if by_kind:
         # By kind first, or the many relocations would get nearly all changes.
-        holder, key = random.choice(random.choice(list(places.values())))
-        texts = [h[k] for group in places.values() for h, k in group if isinstance(h[k], str)]
+        holder, key = random.choice(random.choice(list(by_kind.values())))
+        texts = [h[k] for group in by_kind.values() for h, k in group if isinstance(h[k], str)]
         holder[key] = _value_for(holder[key], texts, random)
 
 

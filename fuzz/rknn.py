@@ -16,7 +16,7 @@ mutate = in_place
 
 def seeds() -> Iterator[bytes]:
     yield rknn_model()
-    yield from (path.read_bytes() for path in shared("models/*.rknn"))
+    yield from (path.read_bytes() for path in shared("models/*.rknn", "cases/models/*.rknn"))
     if is_installed():
         yield from (build_shape(Shape.parse(name)).rknn for name in SHAPES[:5])
     yield from compiled_ops("max pool", "sine between convs", "flatten", "slice with a step")

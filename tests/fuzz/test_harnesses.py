@@ -17,8 +17,8 @@ SEEDS = {"rknn": 1, "chips": 3}
 
 @pytest.mark.parametrize("name", HARNESSES)
 def test_a_harness_accepts_its_seeds_and_survives_changes(name, tmp_path):
-    if name == "chips":
-        pytest.importorskip("onnx")
+    if name in ("chips", "models", "settings"):
+        pytest.importorskip("yaml" if name == "settings" else "onnx")
     harness, random, runner = import_module(f"fuzz.{name}"), Random(0), CommandRunner(tmp_path)
     seeds = list(islice(harness.seeds(), SEEDS.get(name, 4)))
     changed = [harness.mutate(random.choice(seeds), random) for _ in range(20)]
