@@ -95,7 +95,7 @@ def command(
     plan = SweepPlan(
         SourceOptions(seed, cores, chip), tuple(toolkits or ()), tuple(context.obj), virtual, timeout, run, exported
     )
-    check_plan(plan, shapes)
+    check_plan(plan, shapes, compares=bool(baseline or csv or html))
     if shapes_file and shapes_file.resolve() in [path.resolve() for path in (csv, export, html) if path]:
         raise RkdiffError(f"{shapes_file}: the table would replace the list of shapes")
     earlier = read_baseline(baseline) if baseline else None
@@ -113,10 +113,13 @@ def command(
         views.write_sweep(html, (first, shlex.join(plan.program) or second), summary, rows, worse)
     if as_json:
         print_json(views.sweep_json(summary, rows, worse))
+    elif plan.has_one_side:
+        views.print_export(rows)
     else:
         views.print_sweep(summary, rows, worse)
     journal.discard()
-    if worse or (worse is None and (summary.identical < summary.total or summary.wrong)):
+    failed = summary.errors if plan.has_one_side else summary.identical < summary.total or summary.wrong
+    if failed if worse is None else worse:
         raise typer.Exit(1)
 
 

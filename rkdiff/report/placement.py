@@ -199,12 +199,12 @@ def _op_grid(placement: Placement, reasons: bool = False) -> Grid:
         "weights",
         "features",
         "cycles",
-        "traffic",
+        "read",
         "time",
         "reason",
     )
     grid = Grid("Ops", headers, rows, ("#", *headers[4:-1]))
-    # A terminal has no room for both, and the traffic includes the weights and features.
+    # A terminal has no room for both, and what is read includes the weights and features.
     return (grid if reasons or not placement.cycles_from else grid.without("weights", "features")).filled()
 
 

@@ -60,6 +60,13 @@ def print_sweep(summary: SweepSummary, rows: Sequence[Row], regressions: Sequenc
     print_sheet(blocks)
 
 
+def print_export(rows: Sequence[Row]) -> None:
+    failed = [row for row in rows if row["status"] == ERROR]
+    tasks, shapes = counted(sum(len(row["exported"]) for row in rows), "task"), len(rows) - len(failed)
+    said = f"Exported {tasks} of the vendor's, from {counted(shapes, 'shape')}. Nothing was compared."
+    print_sheet([Paragraph(said), *(Paragraph(row["message"], "Trouble:") for row in failed)])
+
+
 def sweep_json(summary: SweepSummary, rows: Sequence[Row], regressions: Sequence[Regression] | None) -> dict[str, Any]:
     listed = None if regressions is None else [regression._asdict() for regression in regressions]
     return {**summary._asdict(), "regressions": listed, "rows": list(rows)}

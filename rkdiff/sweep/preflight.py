@@ -13,7 +13,8 @@ from rkdiff.sweep.rows import SweepPlan
 from rkdiff.workload.names import Name
 
 
-def check_plan(plan: SweepPlan, shapes: Collection[Name]) -> None:
+def check_plan(plan: SweepPlan, shapes: Collection[Name], compares: bool) -> None:
+    """`compares` says that the results of comparing are asked for in some form."""
     if len(plan.toolkits) + bool(plan.program) > 2:
         raise RkdiffError("a sweep has two sides: give --vendor at most twice, or once with a command")
     if not plan.program and (plan.virtual or plan.timeout is not None):
@@ -21,8 +22,11 @@ def check_plan(plan: SweepPlan, shapes: Collection[Name]) -> None:
     if plan.program and not shutil.which(plan.program[0]):
         raise RkdiffError(f"{plan.program[0]}: there is no such program")
     chip = chip_named(plan.options.chip or DEFAULT_CHIP.name)
-    if not chip.modelled and len(plan.toolkits) < 2 and not plan.program:
-        raise RkdiffError(f"the open generator is for the {MODELLED_CHIPS}; for another chip, give --vendor twice")
+    if plan.has_one_side and (compares or plan.run or not plan.fields):
+        raise RkdiffError(
+            f"the open generator is for the {MODELLED_CHIPS}. For the {chip}, give --vendor twice or a command "
+            "to compare with, or only --field and --export"
+        )
     all_shipped = chip is DEFAULT_CHIP and all(path_of(shape).is_file() for shape in shapes)
     for version in plan.toolkits or (DEFAULT_VERSION,):
         if version != DEFAULT_VERSION or not all_shipped:

@@ -9,6 +9,7 @@ from rkdiff.compare.side import Side
 from rkdiff.compare.streams import Comparison, compare_streams
 from rkdiff.decode.lookup import RegisterBits
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.chip import DEFAULT_CHIP, chip_named
 from rkdiff.sources import Program, SourceOptions, open_program, open_source
 from rkdiff.trace import Trace
 from rkdiff.workload.named_op import NamedOp
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 IDENTICAL, UNCHECKED, DIFFERENT, ERROR = STATUSES = "identical", "unchecked", "different", "error"
-"""From best to worst. `unchecked` is a program with the same words whose data could not be checked."""
+"""From best to worst. `unchecked` is a program with the same words and data of its own, or a lone side."""
 PLACEHOLDER = "{}"
 _PARAMETERS = (
     "batch", "in_channels", "height", "width", "out_channels", "kernel_height", "kernel_width", "groups", "stride",
@@ -44,6 +45,12 @@ class SweepPlan:
     run: bool = False
     fields: tuple[RegisterBits, ...] = ()
     """What to export for every task."""
+
+    @property
+    def has_one_side(self) -> bool:
+        """There is nothing to compare the vendor's streams with, so their fields can only be exported."""
+        modelled = chip_named(self.options.chip or DEFAULT_CHIP.name).modelled
+        return not (modelled or self.program or len(self.toolkits) > 1)
 
     def sources(self, name: str) -> tuple[str, str]:
         vendors = [f"vendor@{version}:{name}" for version in self.toolkits] or [f"vendor:{name}"]
@@ -74,6 +81,9 @@ def sweep_row(shape: Name, name: str, plan: SweepPlan) -> Row:
     first, second = plan.sources(str(shape))
     try:
         a = open_source(first, plan.options)
+        if plan.has_one_side:
+            exported = _exported(compare_streams(a, a).a, "a", plan.fields)
+            return {**failed_row(shape, ""), "status": UNCHECKED, "tasks_a": len(a.tasks), "exported": exported}
         b = _submitted(name, a, plan) if plan.program else open_source(second, plan.options)
         return {**failed_row(shape, ""), **_compared(a, b, plan)}
     except RkdiffError as error:

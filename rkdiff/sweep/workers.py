@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from itertools import islice
+from multiprocessing.util import Finalize
 
 from pebble import ProcessExpired, ProcessPool
 
@@ -59,6 +60,12 @@ def _start_worker() -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
     # Pebble's own handler would leave the compiler running and its temporary folder in place.
     exit_on_termination()
+    # The pool sends SIGTERM to a worker that is already leaving, too. This runs before the functions of `atexit`.
+    Finalize(None, _ignore_termination, exitpriority=0)
+
+
+def _ignore_termination() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 def _work(shape: Name, name: str, plan: SweepPlan) -> Row:
@@ -68,5 +75,6 @@ def _work(shape: Name, name: str, plan: SweepPlan) -> Row:
         return failed_row(shape, str(error) or "there is not enough memory")
     except SystemExit:
         # The pool is stopping. Pebble would take the exception for a result and start on the next shape.
+        _ignore_termination()
         atexit._run_exitfuncs()
         os._exit(0)

@@ -31,6 +31,16 @@ def test_a_register(name, rkdiff):
     assert [register["register"] for register in explained(rkdiff, name)["registers"]] == ["CNA_CBUF_CON0"]
 
 
+def test_a_field_in_a_named_op(rkdiff):
+    (reason,) = explained(rkdiff, "KERNEL_WIDTH", "--shape", "maxpool_c32_h16_w16_k3_s2_p1")["reasons"]
+    assert (reason["task"], reason["value"], "window" in reason["text"]) == (0, 2, True)
+
+
+def test_a_shape_for_a_chip_without_a_generator_is_refused(rkdiff):
+    done = rkdiff("explain", "DATA_BANK", "--shape", "c8_h5_w5_oc8_k1", "--chip", "ethos-u55")
+    assert (done.status, "rk3588" in done.err) == (2, True)
+
+
 def test_a_block(rkdiff):
     assert "0x3030 CORE_RESERVED_3030" in rkdiff("explain", "core").out
 

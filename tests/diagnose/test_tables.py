@@ -88,7 +88,7 @@ def test_a_source_without_the_compilers_table_gets_estimates(rkdiff):
     report = json.loads(rkdiff("inspect", "c16_h9_w9_oc16_k3", "--json").out)
     (conv,) = [op for op in report["ops"] if op["type"] == "Conv"]
     assert (report["cycles_from"], conv["microseconds"]) == ("estimate", None)
-    assert (conv["cycles"] >= 7 * 7 * 9, conv["bytes"] >= 2 * (16 * 81 + 16 * 16 * 9 + 16 * 49)) == (True, True)
+    assert (conv["cycles"] >= 7 * 7 * 9, conv["bytes"] >= 2 * (16 * 81 + 16 * 16 * 9)) == (True, True)
 
 
 def test_the_page_has_the_times_and_the_cosines(rkdiff, open_page, tmp_path):

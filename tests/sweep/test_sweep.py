@@ -44,6 +44,26 @@ def test_streams_are_executed_only_on_request_and_fields_are_exported(rkdiff, li
     assert "B is right on the software NPU for 3" in " ".join(rkdiff("sweep", listed, "--run", "-j", 1).out.split())
 
 
+def test_named_ops_are_grouped_by_kind(rkdiff, tmp_path):
+    (tmp_path / "ops.txt").write_text("matmul_m64_k256_n128\nadd_c32_h8_w8")
+    done = rkdiff("sweep", tmp_path / "ops.txt", "--run", "--json", "-j", 1)
+    rows = json.loads(done.out)["rows"]
+    assert [(row["family"], row["status"], row["result_b"]) for row in rows] == [
+        ("matmul", "identical", "right"),
+        ("add", "identical", "right"),
+    ]
+
+
+def test_raw_bits_are_exported_for_a_chip_without_a_generator(vendor, rkdiff, tmp_path):
+    (tmp_path / "shapes.txt").write_text("c16_h9_w11_oc16_k3")
+    line = "sweep", tmp_path / "shapes.txt", "--chip", "rk3562", "--field", "0x102c[26:16]", "--export", tmp_path / "f"
+    done = rkdiff(*line)
+    tasks = list(csv.DictReader((tmp_path / "f").read_text().splitlines()))
+    assert (done.status, "Nothing was compared" in done.out, {task["side"] for task in tasks}) == (0, True, {"a"})
+    assert "11" in [task["0x102c[26:16]"] for task in tasks]
+    assert rkdiff(*line, "--run").status == 2
+
+
 def test_an_interrupted_sweep_carries_on_from_its_whole_lines(rkdiff, listed):
     journal = Journal(map(Shape.parse, SHIPPED), PLAN)
     journal.add(row(SHIPPED[1], message="from before"))

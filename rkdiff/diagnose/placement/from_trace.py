@@ -68,7 +68,7 @@ def _with_costs(ops: list[PlacedOp], trace: Trace) -> tuple[list[PlacedOp], str]
     if trace.origin.chip not in CHIPS or not (costs := op_costs(trace)):
         return ops, ""
     for index, cost in costs.items():
-        ops[index] = replace(ops[index], cycles=cost.cycles, bytes=cost.bytes_needed + cost.bytes_written)
+        ops[index] = replace(ops[index], cycles=cost.cycles, bytes=cost.bytes_needed)
     return ops, "estimate"
 
 

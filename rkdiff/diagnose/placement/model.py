@@ -37,7 +37,7 @@ class PlacedOp:
     cycles: int | None = None
     """NPU clock cycles, for computing or for memory, whichever takes longer. `Placement.cycles_from` says whose."""
     bytes: int | None = None
-    """Its memory traffic, from the same source."""
+    """The bytes that it reads from memory, from the same source. The compiler calls them RW."""
     microseconds: float | None = None
     """As measured on a board."""
 
