@@ -2,7 +2,8 @@
 
 import os
 import shlex
-from enum import Enum
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -22,14 +23,15 @@ from rkdiff.sweep.rows import Row, SweepPlan
 from rkdiff.sweep.shape_list import read_shapes
 from rkdiff.util.files import write_atomically
 from rkdiff.workload import random_shapes
+from rkdiff.workload.named_op import KINDS
 from rkdiff.workload.names import Name, looks_like_name, parse_name
 
 SETTINGS = {"cls": options.WithProgram}
-
-
-class Population(str, Enum):
-    RANDOM = "random"
-    NETWORK = "network"
+_POPULATIONS: dict[str, Callable[[int, int], Sequence[Name]]] = {
+    "random": random_shapes.log_uniform,
+    "network": random_shapes.network_layers,
+    **{kind: partial(random_shapes.named_ops, kind) for kind in KINDS},
+}
 
 
 def command(
@@ -41,8 +43,8 @@ def command(
         int, typer.Option("--random", min=0, max=10**6, metavar="N", help="Add N shapes drawn from --seed.")
     ] = 0,
     population: Annotated[
-        Population, typer.Option(help="Log-uniform shapes, or layers such as networks have.")
-    ] = Population.RANDOM,
+        str, typer.Option(metavar="KIND", help="What --random draws: random, network, or an op such as matmul.")
+    ] = "random",
     int8: Annotated[bool, typer.Option("--int8", help="Make every shape int8.")] = False,
     run: Annotated[
         bool, typer.Option("--run", help="Also lint and run both streams, as is always done for a COMMAND.")
@@ -123,14 +125,15 @@ def command(
         raise typer.Exit(1)
 
 
-def _shapes(path: Path | None, count: int, population: Population, seed: int, int8: bool) -> dict[Name, str]:
+def _shapes(path: Path | None, count: int, population: str, seed: int, int8: bool) -> dict[Name, str]:
     if path is None and not count:
         raise RkdiffError("give a file of shapes, or --random N")
     if path and not path.exists() and looks_like_name(str(path)):
         raise RkdiffError(f"{path}: a sweep takes a file of shapes; for one shape, use `rkdiff diff`")
-    draw = random_shapes.network_layers if population is Population.NETWORK else random_shapes.log_uniform
+    if population not in _POPULATIONS:
+        raise RkdiffError(f"--population takes one of {', '.join(_POPULATIONS)}, not {population!r}")
     shapes = read_shapes(path, tell) if path else {}
-    shapes |= {shape: str(shape) for shape in draw(count, seed)}
+    shapes |= {shape: str(shape) for shape in _POPULATIONS[population](count, seed)}
     if not int8:
         return shapes
     names = (str(shape) if shape.int8 else f"{shape}_int8" for shape in shapes)

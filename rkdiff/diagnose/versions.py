@@ -45,6 +45,8 @@ def runtime_misfit(runtime: str, model_format: int, toolkit: str) -> VersionMisf
     if not older(runtime, toolkit):
         return None
     if numbers(runtime)[0] < numbers(toolkit)[0]:
-        return VersionMisfit("error", f"Runtime {runtime} is too old for a model from toolkit {toolkit}.", REPLACE_RUNTIME)
+        return VersionMisfit(
+            "error", f"Runtime {runtime} is too old for a model from toolkit {toolkit}.", REPLACE_RUNTIME
+        )
     problem = f"Runtime {runtime} is older than the model's toolkit {toolkit} and may lack ops that it uses."
     return VersionMisfit("warning", problem, REPLACE_RUNTIME)

@@ -54,6 +54,12 @@ def test_named_ops_are_grouped_by_kind(rkdiff, tmp_path):
     ]
 
 
+def test_random_sizes_of_a_named_op(vendor, rkdiff):
+    result = json.loads(rkdiff("sweep", "--random", 2, "--population", "add", "--int8", "--json", "-j", 1).out)
+    assert [(row["family"], row["int8"], row["tasks_a"] > 0) for row in result["rows"]] == [("add", True, True)] * 2
+    assert rkdiff("sweep", "--random", 2, "--population", "plus").status == 2
+
+
 def test_raw_bits_are_exported_for_a_chip_without_a_generator(vendor, rkdiff, tmp_path):
     (tmp_path / "shapes.txt").write_text("c16_h9_w11_oc16_k3")
     line = "sweep", tmp_path / "shapes.txt", "--chip", "rk3562", "--field", "0x102c[26:16]", "--export", tmp_path / "f"
