@@ -73,6 +73,10 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   <value name="SCALE_FIRST" value="0"/>
   <value name="OFFSET_FIRST" value="1"/>
 </enum>
+<enum name="minmax">
+  <value name="OFF" value="0"/>
+  <value name="LARGEST_VALUE" value="7"/>
+</enum>
 <enum name="regroup">
   <value name="BITS_128" value="0"/>
   <value name="BITS_4" value="1"/>
@@ -670,7 +674,7 @@ An atom is 16 bytes: the channels of one pixel in one plane.
   <reg32 offset="0x4034" name="DATA_CUBE_HEIGHT" brief="Height of this task's output.">
     <bitfield name="HEIGHT" low="0" high="12" add="1" brief="Rows."/>
     <bitfield name="RESERVED_1" low="13" high="21"/>
-    <bitfield name="MINMAX_CTL" low="22" high="24"
+    <bitfield name="MINMAX_CTL" type="minmax" low="22" high="24"
         brief="Search for an extreme: bit 0 turns it on, bit 1 picks which, bit 2 keeps only the value."/>
     <bitfield name="RESERVED_0" low="25" high="31"/>
   </reg32>

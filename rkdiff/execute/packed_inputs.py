@@ -20,7 +20,7 @@ from rkdiff.hardware.dtype import INT8
 from rkdiff.hardware.schema import Schema
 from rkdiff.hardware.words import target_of, words_of
 from rkdiff.trace import Job, Task, Tensor, Trace
-from rkdiff.util.integers import round_up
+from rkdiff.util.integers import ceil_div, round_up
 
 _WIDTH, _HEIGHT = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
 _LINE_STRIDE, _SURF_STRIDE = "CNA_DMA_CON1.LINE_STRIDE", "CNA_DMA_CON2.SURF_STRIDE"
@@ -58,7 +58,10 @@ def with_packed_inputs_set(trace: Trace, pixels: Normalisations | None = None) -
             image, rewrites = readers[task.op], list(_strip_sizes(view, number))
         else:
             return task
-        if view.packed[number] and view["CNA_CVT_CON0.CVT_BYPASS"][number]:
+        if view.packed[number] and view.off("CNA_CVT_CON0.CVT_BYPASS")[number] and not view.chip.line_stride_in_pixels:
+            # On these chips the compiler sets the converter up for uint8 pixels.
+            rewrites += _converter_turned_off(view, number) if pixels is None else ()
+        elif view.packed[number] and view["CNA_CVT_CON0.CVT_BYPASS"][number] and view.chip.line_stride_in_pixels:
             rewrites += _bypassed_converter(view, number)
             if pixels is not None and image.scales and image.dtype == INT8.name:
                 rewrites += _pixel_converter(image, *pixels.get(image.name, ((0.0,), (1.0,)))[:2])
@@ -85,6 +88,10 @@ def _image_sizes(view: TraceView, task: int, image: Tensor) -> Iterator[_Rewrite
     """For a task that reads the model's input. The padding holds zeros, and so serves as the right padding."""
     _, _, height, width = image.shape
     pitch = max(image.row_pitch, width)
+    if not view.chip.line_stride_in_pixels:
+        pixel, atom = int(view.pixel_bytes[task]), view.chip.atom_bytes
+        yield _Rewrite(_LINE_STRIDE, ceil_div(width * pixel, atom), pitch * pixel // atom)
+        return
     yield _Rewrite(_WIDTH, width, pitch)
     yield _Rewrite(_LINE_STRIDE, width, pitch)
     yield _Rewrite(_SURF_STRIDE, width * height - int(view[_WIDTH][task]), pitch * (height - 1))
@@ -94,7 +101,7 @@ def _strip_sizes(view: TraceView, task: int) -> Iterator[_Rewrite]:
     """For a task that reads a copy of some columns of an input that is too wide for the CBUF."""
     width, rows = int(view[_WIDTH][task]), int(view[_HEIGHT][task])
     pitch = round_up(width, view.chip.atom_channels(view.dtype("CNA_CONV_CON1.IN_PRECISION", task)))
-    if pitch and view[_LINE_STRIDE][task] == 2 * pitch:
+    if pitch and view.chip.line_stride_in_pixels and view[_LINE_STRIDE][task] == 2 * pitch:
         height = int(view[_SURF_STRIDE][task]) // (2 * pitch)
         yield _Rewrite(_WIDTH, width, pitch)
         yield _Rewrite(_LINE_STRIDE, 2 * pitch, pitch)
@@ -109,6 +116,12 @@ def _bypassed_converter(view: TraceView, task: int) -> Iterator[_Rewrite]:
     # The runtime enables as many values of an atom as make whole pixels and whole sets of lanes: 12 for RGB, else 16.
     unit = math.lcm(int(view.pixel_channels[task]) or 1, _LANES)
     yield _Rewrite("CNA_CVT_CON5.PER_CHANNEL_CVT_EN", 0, 2 ** (view.chip.atom_bytes // unit * unit) - 1)
+
+
+def _converter_turned_off(view: TraceView, task: int) -> Iterator[_Rewrite]:
+    switch = view.own_name("CNA_CVT_CON0.CVT_BYPASS")
+    yield _Rewrite(switch, int(view[switch][task]), 1 - int(view[switch][task]))
+    yield _Rewrite("CNA_CVT_CON0.DATA_SIGN", 0, 1)
 
 
 def _pixel_converter(image: Tensor, means: Sequence[float], stds: Sequence[float]) -> Iterator[_Rewrite]:

@@ -74,13 +74,14 @@ def op_steps(trace: Trace) -> list[Step | None]:
     steps: list[Step | None] = [None] * max(len(trace.ops), *(op + 1 for op in positions if op is not None), 0)
     for index in range(len(steps)):
         op = trace.ops[index] if index < len(trace.ops) else None
-        if op and op.type == _INPUT:
-            # Its task writes the zero point into the padding of the rows. The runtime does that itself.
+        if op and op.type in (_INPUT, _OUTPUT):
+            # An input's task writes the zero point into the padding of the rows. The runtime does that itself.
+            # An output's tasks copy it into the caller's buffer, if that is to have another layout or type.
             continue
         if index in positions:
             packs = index if op and has_variable_weights(op, tensors) else None
             steps[index] = npu_step(trace, 0, positions[index])._replace(packs=packs)
-        elif op and op.device == "cpu" and op.type != _OUTPUT:
+        elif op and op.device == "cpu":
             steps[index] = HostStep(index)
     return steps
 

@@ -38,6 +38,10 @@ class Chip:
 
     atom_bytes: int = 0
     """The unit of feature memory: the channels of one pixel in one plane."""
+    least_atom_channels: int = 0
+    """A pixel of a plane has at least this many channels, and so takes several atoms in a wide type."""
+    table_channels: int = 0
+    """A table of biases and scales interleaves its columns every this many channels."""
     plane_alignment: int = 0
     """The vendor's compiler puts the planes that the DPU writes a multiple of this many atoms apart."""
     pixel_channels: tuple[int, ...] = ()
@@ -57,6 +61,8 @@ class Chip:
 
     banks: int = 0
     """The convolution buffer (CBUF) is shared between input rows and weights, a bank at a time."""
+    shared_banks: int = 0
+    """Where all cores have one CBUF, its banks. `banks` is then what the vendor's compiler gives one core alone."""
     bank_bytes: int = 0
     entry_bytes: int = 0
     """The unit of the CBUF."""
@@ -89,6 +95,8 @@ class Chip:
     """The compiler cuts a convolution by its input channels when a group of its kernels is larger than this."""
     least_data_banks: int = 1
     least_weight_banks: int = 1
+    paired_depthwise_padding: bool = False
+    """Whether an int8 depthwise convolution pads some channels with the second byte of PAD_VALUE."""
     bn_adds_first: bool = False
     """Whether the DPU's BN stage adds and then multiplies, as the BS stage does."""
 
@@ -123,7 +131,11 @@ class Chip:
 
     def atom_channels(self, dtype: DType) -> int:
         """The channels in one atom: 8 in fp16 and 16 in int8 on the RK3588."""
-        return dtype.count(self.atom_bytes)
+        return max(dtype.count(self.atom_bytes), self.least_atom_channels)
+
+    def pixel_bytes(self, element_bytes: int) -> int:
+        """What a pixel takes in one plane: an atom, or two for 32-bit types where atoms have 8 bytes."""
+        return max(self.atom_bytes, self.least_atom_channels * element_bytes)
 
     def kernel_group(self, dtype: DType, depthwise: bool = False) -> int:
         """The output channels that are computed together: 16 in fp16 and 32 in int8, and twice that in depthwise."""
@@ -155,6 +167,8 @@ RK3588 = Chip(
     hardware_version=0x46495245,
     stock_clock_hz=200_000_000,
     atom_bytes=16,
+    least_atom_channels=4,
+    table_channels=8,
     plane_alignment=4,
     pixel_channels=(1, 3, 4),
     packed_row_alignment=8,
@@ -166,6 +180,7 @@ RK3588 = Chip(
     slice_bytes=11 * 32 * 1024,
     resident_weights_first=True,
     line_stride_in_pixels=True,
+    paired_depthwise_padding=True,
     burst_beats=16,
     buffer_alignment=64,
     banks=12,
@@ -188,13 +203,13 @@ RK3588 = Chip(
 RK3576 = replace(
     RK3588,
     name="rk3576",
-    modelled=False,
     cores=2,
     dies=(),
     core_addresses=(0x27700000, 0x27708000),
     hardware_version=0x46495247,
     relative_surf_stride=False,
     line_stride_in_pixels=False,
+    paired_depthwise_padding=False,
     paired_depthwise_weights=True,
     padded_depthwise_weights=False,
     pixel_lanes=4,
@@ -204,6 +219,7 @@ RK3576 = replace(
     least_weight_banks=2,
     bn_adds_first=True,
     banks=7,
+    shared_banks=16,
     bank_bytes=64 * 1024,
     max_row_entries=6144,
     max_tasks_per_start=65535,
@@ -211,7 +227,6 @@ RK3576 = replace(
 RK3568 = replace(
     RK3588,
     name="rk3568",
-    modelled=False,
     cores=1,
     dies=(),
     core_addresses=(0xFDE40000,),
@@ -221,9 +236,11 @@ RK3568 = replace(
     slice_bytes=7 * 32 * 1024,
     resident_weights_first=False,
     atom_bytes=8,
+    table_channels=4,
     fetch_rows=1,
     relative_surf_stride=False,
     line_stride_in_pixels=False,
+    paired_depthwise_padding=False,
     burst_beats=8,
     banks=8,
     entry_bytes=32,

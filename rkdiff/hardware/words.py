@@ -20,7 +20,9 @@ MARKER_TARGET = 0x0041
 START_TARGET = 0x0081
 WRITE_FLAG = 0x0001
 """Set in the target of every register write, beside the bit that selects the block."""
-START_BITS = {"PC": 0x01, "CNA": 0x04, "CORE": 0x04, "DPU": 0x08, "DPU_RDMA": 0x10, "PPU": 0x20, "PPU_RDMA": 0x40}
+START_BITS = {
+    "PC": 0x01, "CNA": 0x04, "CMAC": 0x04, "CORE": 0x04, "DPU": 0x08, "DPU_RDMA": 0x10, "PPU": 0x20, "PPU_RDMA": 0x40,
+}  # fmt: skip
 """The bit of the start word's value that runs each block."""
 
 Words = NDArray[Any]

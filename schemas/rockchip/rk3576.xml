@@ -19,10 +19,9 @@
   <value name="MULTIPLY" value="1"/>
   <value name="DIVIDE" value="2"/>
 </enum>
-<enum name="regroup" variants="RK3576">
-  <value name="BITS_128" value="0"/>
-  <value name="BITS_8" value="1"/>
-  <value name="BITS_16" value="2"/>
+<enum name="minmax" variants="RK3576">
+  <value name="OFF" value="0"/>
+  <value name="LARGEST_VALUE" value="0x25"/>
 </enum>
 <enum name="reorder" variants="RK3576">
   <value name="NONE" value="0"/>
@@ -76,10 +75,10 @@
     <bitfield name="ATROUS_X_DILATION" low="16" high="20" add="1"/>
     <bitfield name="ATROUS_Y_DILATION" low="21" high="25" add="1"/>
   </reg32>
-  <reg32 offset="0x1018" name="CBUF_CON2" brief="The input's share of the convolution buffer, in banks of 64 KiB.">
-    <bitfield name="DATA_BANK" low="0" high="3" rk:same="CNA_CBUF_CON0.DATA_BANK"/>
-    <bitfield name="WEIGHT_FIRST_BANK" low="8" high="11" rk:arithmetic="no"
-        brief="Guess: the first bank of the weights. The compiler makes it DATA_BANK."/>
+  <reg32 offset="0x1018" name="CBUF_CON2" brief="The input's share of the convolution buffer, whose 16 banks of 64 KiB both cores use.">
+    <bitfield name="DATA_END_BANK" low="0" high="7" rk:arithmetic="no"
+        brief="The bank after the input's last. It is DATA_BANK, or twice that on the second of two cores."/>
+    <bitfield name="DATA_BANK" low="8" high="15" rk:same="CNA_CBUF_CON0.DATA_BANK"/>
     <bitfield name="DATA_FETCH_EN" pos="30"
         brief="Guess. The compiler always sets it, and a board computes wrongly without it."/>
     <bitfield name="KEEP_ROWS" pos="31"
@@ -115,9 +114,7 @@
   </reg32>
   <reg32 offset="0x1038" name="CBUF_CON3" brief="The weights' share of the convolution buffer.">
     <bitfield name="WEIGHT_END_BANK" low="0" high="7" rk:arithmetic="no"
-        brief="Guess: the bank at which the weights' share ends. The compiler writes 7 for one core."/>
-    <bitfield name="WEIGHT_FIRST_BANK_2" low="8" high="15" rk:arithmetic="no"
-        brief="Guess: a bank of the second core's. The compiler writes 0 for one core."/>
+        brief="The bank after the weights' last. The compiler writes 7 for one core, and 16 where two share weights."/>
     <bitfield name="DATA_REUSE" pos="30" rk:same="CNA_CBUF_CON0.DATA_REUSE"/>
     <bitfield name="WEIGHT_REUSE" pos="31" rk:same="CNA_CBUF_CON0.WEIGHT_REUSE"/>
   </reg32>
@@ -131,7 +128,7 @@
     <bitfield name="FETCH_START" low="0" high="15"
         brief="The entry at which the first fetched row goes: WINDOW_START and the rows that are kept."/>
     <bitfield name="WEIGHT_START" low="16" high="31" rk:arithmetic="no"
-        brief="The entries for input rows, which the weights follow: 1,024 times DATA_BANK."/>
+        brief="The entry at which the weights start, after the input: 1,024 times DATA_BANK on one core."/>
   </reg32>
   <reg32 offset="0x1044" name="CBUF_CON1">
     <bitfield name="DATA_ENTRIES" low="0" high="15"/>
@@ -296,8 +293,8 @@
     <bitfield name="OUTPUT_MODE" low="1" high="2"/>
     <bitfield name="CONV_MODE" pos="3" type="conv_mode" rk:was="DPU_FEATURE_MODE_CFG.DEPTHWISE"/>
     <bitfield name="NONALIGN" pos="25"/>
-    <bitfield name="RGP_TYPE" low="26" high="28" type="regroup"/>
-    <bitfield name="RGP_PACK" pos="29" brief="Not known. The compiler sets it in some int8 reshapes."/>
+    <bitfield name="LAST_ATOM_BYTES" low="26" high="29"
+        brief="When TP_MODE regroups: the bytes that are kept of each plane's last atom, or 0 for all."/>
     <bitfield name="STRIPE_EN" pos="30" rk:arithmetic="no"
         brief="Guess: an order of work. The compiler sets it after a convolution."/>
   </reg32>
@@ -320,7 +317,7 @@
   </reg32>
   <reg32 offset="0x4024" name="DATA_CUBE_HEIGHT">
     <bitfield name="HEIGHT" low="0" high="15" add="1"/>
-    <bitfield name="MINMAX_CTL" low="16" high="21"
+    <bitfield name="MINMAX_CTL" type="minmax" low="16" high="21"
         brief="0x25 keeps only the largest channel of each pixel, as in a softmax."/>
   </reg32>
   <reg32 offset="0x4028" name="DATA_CUBE_NOTCH_ADDR">
@@ -433,8 +430,8 @@
   </reg32>
   <reg32 offset="0x4080" name="EW_CVT_OFFSET_VALUE">
     <bitfield name="EW_OP_CVT_OFFSET" low="0" high="15" type="int"/>
-    <bitfield name="RGP_LENGTH" low="16" high="31"
-        brief="Guess: the elements that a regrouping writer collects. It is 0 in other tasks."/>
+    <bitfield name="RUN_COUNT" low="16" high="31"
+        brief="When TP_MODE regroups: the runs to cut the output into, each of them padded to whole atoms."/>
   </reg32>
   <reg32 offset="0x4084" name="EW_CVT_SCALE_VALUE">
     <bitfield name="EW_OP_CVT_SCALE" low="0" high="15"/>
@@ -493,14 +490,13 @@
     <bitfield name="SURF_LEN" low="0" high="31" rk:same="DPU_FEATURE_MODE_CFG.SURF_LEN"/>
   </reg32>
   <reg32 offset="0x40cc" name="WDMA_SIZE_3" brief="The size of a reordered output.">
-    <bitfield name="RUN_LENGTH" low="0" high="31" rk:arithmetic="no"
-        brief="Guess: elements that are written in one run. It is 0 after a convolution."/>
+    <bitfield name="RUN_LENGTH" low="0" high="31" brief="The bytes of each of RUN_COUNT runs."/>
   </reg32>
   <reg32 offset="0x40d0" name="WDMA_MASK" brief="The bytes of an atom that are written.">
     <bitfield name="BYTE_MASK" low="0" high="15"
         brief="A bit for each byte. The compiler sets all; on a board, bytes without theirs stay unwritten."/>
-    <bitfield name="WDMA_MODE" low="16" high="23" rk:arithmetic="no"
-        brief="Not known. The compiler writes 0x40, and 0x48 with MINMAX_CTL."/>
+    <bitfield name="DEAL_RUNS" pos="19" brief="Guess: values go to the RUN_COUNT runs in turn, as in a softmax."/>
+    <bitfield name="WDMA_EN" pos="22" rk:arithmetic="no" brief="Not known. The compiler always sets it."/>
   </reg32>
   <reg32 offset="0x4100" name="LUT_ACCESS_CFG">
     <bitfield name="LUT_ADDR" low="0" high="9"/>

@@ -6,7 +6,8 @@ The software NPU applies them to one task at a time.
 
 from rkdiff.decode.view.fields import Mask, Numbers
 from rkdiff.decode.view.footprints import Footprint, footprints
+from rkdiff.decode.view.implied import own_name
 from rkdiff.decode.view.task import Loop, TaskView, Walk
 from rkdiff.decode.view.trace import TraceView
 
-__all__ = ["Footprint", "Loop", "Mask", "Numbers", "TaskView", "TraceView", "Walk", "footprints"]
+__all__ = ["Footprint", "Loop", "Mask", "Numbers", "TaskView", "TraceView", "Walk", "footprints", "own_name"]

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.decode.view.implied import implied_fields
+from rkdiff.decode.view.implied import implied_fields, own_name
 from rkdiff.hardware.chip import RK3588, Chip
 from rkdiff.hardware.dtype import BY_PRECISION, INT32, DType
 from rkdiff.hardware.schema import Field, Schema
@@ -58,10 +58,7 @@ class FieldReader(ABC, Generic[N, B]):
         return self.schema.by_any_name.get(name) or schema_of(RK3588).field(name)
 
     def own_name(self, name: str) -> str:
-        """The full name of the chip's field that is, or stands in for, one of the RK3588's. Empty if it has none."""
-        implied = implied_fields(self.schema).get(name)
-        own = self.schema.by_any_name.get(implied.source if implied else name)
-        return own.full_name if own else ""
+        return own_name(self.schema, name)
 
     def absent(self, name: str) -> Any:
         """What a field that the chip lacks stands for. It may be one number for all tasks."""
@@ -100,4 +97,8 @@ class FieldReader(ABC, Generic[N, B]):
 
     def planes(self, channels: N, bits: N | int) -> N:
         """The planes that hold this many channels of this size."""
-        return -(-channels * bits // (8 * self.chip.atom_bytes))
+        return -(-channels * bits // (8 * self.chip.atom_bytes * self.pixel_atoms(bits)))
+
+    def pixel_atoms(self, bits: N | int) -> N | int:
+        """The atoms that a pixel takes in one plane. Only wide types on a chip with small atoms take two."""
+        return -(-bits * self.chip.least_atom_channels // (8 * self.chip.atom_bytes))

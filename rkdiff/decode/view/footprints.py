@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rkdiff.decode.view.fields import Mask, Numbers
-from rkdiff.decode.view.task import COMMON_USE, TABLE_CHANNELS, TABLE_USE
+from rkdiff.decode.view.task import COMMON_USE, TABLE_USE
 from rkdiff.decode.view.trace import TraceView
 
 _RDMA = "DPU_RDMA_RDMA"
@@ -46,7 +46,7 @@ def _output_bytes(view: TraceView, planes: Numbers) -> Numbers:
     groups, rest = np.divmod(planes, view.produced_group)
     stored = np.minimum(view.output_group, view.produced_group)
     planes = groups * stored + np.minimum(rest, stored)
-    atoms = view.output_plane_offset(planes - 1) + (height - 1) * view.output_row(width) + width
+    atoms = view.output_plane_offset(planes - 1) + (height - 1) * view.output_row(width) + width * view.output_pixel
     return np.where(view.writes_planes, atoms * view.chip.atom_bytes, 1)
 
 
@@ -57,7 +57,7 @@ def _operands(view: TraceView) -> Iterator[tuple[str, Mask, Numbers]]:
         size = channels * view.table_channel_bytes(stage)
         yield f"{_RDMA}_{stage}_BASE_ADDR.{stage}_BASE_ADDR", runs & view.on(use), size
         if view.has(COMMON_USE[stage]):
-            size = TABLE_CHANNELS * view.table_channel_bytes(stage, COMMON_USE)
+            size = view.chip.table_channels * view.table_channel_bytes(stage, COMMON_USE)
             yield f"{_RDMA}_{stage}_COMMON_ADDR.{stage}_COMMON_ADDR", runs & view.on(COMMON_USE[stage]), size
 
     # In a shared read, the main reader takes the even planes of one tensor and the operand reader the odd ones.

@@ -40,6 +40,11 @@ def _spreads_input(view: Reader) -> Any:
     return view.where(view["CNA_CONV_CON3.DECONV_X_STRIDE"] * view["CNA_CONV_CON3.DECONV_Y_STRIDE"] > 1, 1, 0)
 
 
+def _weight_banks(view: Reader) -> Any:
+    first = -(-view["CNA_CBUF_CON0.WEIGHT_START"] // view.chip.bank_entries)
+    return view.most(view["CNA_CBUF_CON3.WEIGHT_END_BANK"] - first, 0)
+
+
 def _group_stride(view: Reader) -> Any:
     """A writer that reorders takes the notch from the start of the last row, and any other from the end."""
     width = view["DPU_WDMA_SIZE_1.WIDTH_WDMA"]
@@ -88,10 +93,7 @@ _IMPLIED = (
         lambda view: view.where(view.on("CNA_CONV_CON1.ARGB_IN"), 1, 0),
     ),
     Implied("CNA_DATA_SIZE1.DATAIN_CHANNEL", "CNA_DATA_SIZE1.DATAIN_CHANNEL_REAL", _whole_atoms_of_channels),
-    Implied(
-        "CNA_CBUF_CON0.WEIGHT_BANK", "CNA_CBUF_CON0.WEIGHT_START",
-        lambda view: view.most(view.chip.banks + -view["CNA_CBUF_CON0.WEIGHT_START"] // view.chip.bank_entries, 0),
-    ),
+    Implied("CNA_CBUF_CON0.WEIGHT_BANK", "CNA_CBUF_CON0.WEIGHT_START", _weight_banks),
     Implied("CNA_CVT_CON0.CVT_BYPASS", "CNA_CVT_CON0.CVT_EN", lambda view: 1 - view["CNA_CVT_CON0.CVT_EN"]),
     Implied("DPU_DATA_CUBE_CHANNEL.ORIG_CHANNEL", _CHANNELS),
     Implied("DPU_WDMA_SIZE_0.CHANNEL_WDMA", _CHANNELS),
@@ -113,3 +115,10 @@ _IMPLIED = (
 def implied_fields(schema: Schema) -> Mapping[str, Implied]:
     """Those that a schema lacks and has the source of, by the RK3588's name."""
     return {each.name: each for each in _IMPLIED if not schema.has_field(each.name) and schema.has_field(each.source)}
+
+
+def own_name(schema: Schema, name: str) -> str:
+    """The full name of the field that is, or stands in for, one of the RK3588's. Empty if the schema has none."""
+    implied = implied_fields(schema).get(name)
+    own = schema.by_any_name.get(implied.source if implied else name)
+    return own.full_name if own else ""

@@ -14,6 +14,9 @@ _WIDTH, _HEIGHT = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
 _LINE_STRIDE, _SURF_STRIDE = "CNA_DMA_CON1.LINE_STRIDE", "CNA_DMA_CON2.SURF_STRIDE"
 _IN_TYPE, _MAC_TYPE = "CNA_CONV_CON1.IN_PRECISION", "CNA_CONV_CON1.PROC_PRECISION"
 _KEEP_ROWS, _WEIGHT_START = "CNA_CBUF_CON2.KEEP_ROWS", "CNA_CBUF_CON0.WEIGHT_START"
+_DMA_WIDTH, _DMA_HEIGHT = "CNA_FC_DATA_SIZE0.DMA_WIDTH", "CNA_FC_DATA_SIZE0.DMA_HEIGHT"
+_CORE_CHANNELS = "CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL"
+_DATA_END = "CNA_CBUF_CON2.DATA_END_BANK"
 _RDMA = "DPU_RDMA_RDMA"
 _READERS = {
     "main": ("SRC_BASE_ADDR.SRC_BASE_ADDR", "SRC_DMA_CFG.LINE_NOTCH_ADDR", "SURF_NOTCH.SURF_NOTCH_ADDR"),
@@ -24,8 +27,6 @@ TABLE_COLUMNS = {"addend": 4, "weight offset": 2, "factor": 2, "shift": 2}
 TABLE_USE = {"BS": f"{_RDMA}_BRDMA_CFG.BRDMA_DATA_USE", "BN": f"{_RDMA}_NRDMA_CFG.NRDMA_DATA_USE"}
 COMMON_USE = {"BS": f"{_RDMA}_BRDMA_CFG.BRDMA_COMMON_USE", "BN": f"{_RDMA}_NRDMA_CFG.NRDMA_COMMON_USE"}
 """On a chip without operand registers, the operands that all channels share are a second table."""
-TABLE_CHANNELS = 8
-"""A table interleaves its columns every this many channels."""
 
 
 @dataclass(slots=True)
@@ -96,13 +97,23 @@ class TaskView(FieldReader[N, B]):
     @cached_property
     def writes_planes(self) -> B:
         """The DPU stores its output as planes of atoms in its own shape, neither transposed nor regrouped."""
-        plain = self.writes_memory & self._keeps_shape
+        plain = self.writes_memory & self._keeps_shape & (self.recuts_convolution == 0)
+        if self.has("DPU_BS_OW_CFG.TP_MODE"):
+            plain = plain & self.off("DPU_BS_OW_CFG.TP_MODE")
         for name in (
             "DPU_FEATURE_MODE_CFG.TP_EN", "DPU_FEATURE_MODE_CFG.NONALIGN", "DPU_FEATURE_MODE_CFG.RGP_TYPE",
             "DPU_DATA_FORMAT.MC_SURF_OUT", "DPU_BS_OW_CFG.TP_ORG_EN", "DPU_DATA_CUBE_HEIGHT.MINMAX_CTL",
         ):  # fmt: skip
             plain = plain & self.off(name)
         return plain
+
+    @cached_property
+    def recuts_convolution(self) -> B:
+        """The DPU takes a convolution's values as a cube of another shape."""
+        pixels = self["DPU_DATA_CUBE_WIDTH.WIDTH"] * self["DPU_DATA_CUBE_HEIGHT.HEIGHT"]
+        sent = self["CNA_DATA_SIZE3.DATAOUT_ATOMICS"]
+        same_volume = pixels * self["DPU_DATA_CUBE_CHANNEL.CHANNEL"] == sent * self[_CORE_CHANNELS]
+        return self.convolves & (pixels != sent) & same_volume
 
     @property
     def _keeps_shape(self) -> B:
@@ -111,6 +122,8 @@ class TaskView(FieldReader[N, B]):
         columns, rows = self["DPU_WDMA_SIZE_1.WIDTH_WDMA"], self["DPU_WDMA_SIZE_1.HEIGHT_WDMA"]
         depth = self["DPU_WDMA_SIZE_0.CHANNEL_WDMA"]
         same = (width == columns) & (height == rows) & (channels == depth)
+        # The sizes only say when to jump to the next row or plane, and a single plane without gaps has no jumps.
+        same = same | ((self.output_planes == 1) & self.off("DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0"))
         # After a convolution, sizes that differ without keeping the volume are a mistake and not a new shape.
         return same | (self.convolves & ((channels == depth) | (width * height * channels != columns * rows * depth)))
 
@@ -167,12 +180,16 @@ class TaskView(FieldReader[N, B]):
         return self[_LINE_STRIDE] // self.line_rows * self.line_unit_bytes
 
     @cached_property
-    def fetched_rows(self) -> N:
-        """The rows of the window that come from memory. Any before them were left in the CBUF by the last task."""
-        if not self.has(_KEEP_ROWS):
-            return self[_HEIGHT]
-        fetched = self.least(self["CNA_FC_DATA_SIZE0.DMA_HEIGHT"], self[_HEIGHT])
-        return self.where(self.on(_KEEP_ROWS), fetched, self[_HEIGHT])
+    def places_rows(self) -> bool:
+        """Whether the chip fetches by the DMA's own sizes, to any place in the CBUF, so that rows can stay there."""
+        return self.has(_KEEP_ROWS)
+
+    @cached_property
+    def kept_rows(self) -> N:
+        """The first rows of the window, which the last task left in the CBUF."""
+        if not self.places_rows:
+            return self[_HEIGHT] * 0
+        return self[_KEEP_ROWS] * self.most(self[_HEIGHT] - self[_DMA_HEIGHT], 0)
 
     @cached_property
     def surf_stride_base(self) -> N:
@@ -180,7 +197,7 @@ class TaskView(FieldReader[N, B]):
         if not self.chip.relative_surf_stride:
             return self[_LINE_STRIDE] * 0
         ungrouped = self.on("CNA_CONV_CON1.GROUP_LINE_OFF")
-        return self.where(ungrouped, self["CNA_FC_DATA_SIZE0.DMA_WIDTH"], self[_LINE_STRIDE])
+        return self.where(ungrouped, self[_DMA_WIDTH], self[_LINE_STRIDE])
 
     @cached_property
     def input_plane(self) -> N:
@@ -190,11 +207,13 @@ class TaskView(FieldReader[N, B]):
     @cached_property
     def input_walk(self) -> Walk[N]:
         """Planes, rows and pixels. Packed pixels are one plane."""
-        atom = self.chip.atom_bytes
+        atom, rows, columns = self.chip.atom_bytes, self[_HEIGHT], self[_WIDTH]
+        if self.places_rows:
+            rows, columns = self[_DMA_HEIGHT], self.where(self.packed, columns, self[_DMA_WIDTH])
         loops = (
             Loop(self.where(self.packed, 1, self.input_planes), self.input_plane * atom, _SURF_STRIDE),
-            Loop(self.fetched_rows, self.input_row_bytes, _LINE_STRIDE),
-            Loop(self[_WIDTH], self.pixel_bytes, _WIDTH),
+            Loop(rows, self.input_row_bytes, _LINE_STRIDE),
+            Loop(columns, self.pixel_bytes, _WIDTH),
         )
         return Walk("CNA_FEATURE_DATA_ADDR.FEATURE_BASE_ADDR", loops)
 
@@ -206,8 +225,13 @@ class TaskView(FieldReader[N, B]):
     # The convolution buffer
 
     @cached_property
-    def data_room_bytes(self) -> N:
-        """The share of the CBUF that the input has."""
+    def first_data_bank(self) -> N:
+        banks = self["CNA_CBUF_CON0.DATA_BANK"]
+        return self.most(self[_DATA_END] - banks, 0) if self.has(_DATA_END) else banks * 0
+
+    @cached_property
+    def weights_start_byte(self) -> N:
+        """Where in the CBUF the weights lie."""
         if self.has(_WEIGHT_START):
             return self[_WEIGHT_START] * self.chip.entry_bytes
         return self["CNA_CBUF_CON0.DATA_BANK"] * self.chip.bank_bytes
@@ -258,12 +282,13 @@ class TaskView(FieldReader[N, B]):
         """
         address, line_notch, surface_notch = (f"{_RDMA}_{name}" for name in _READERS[reader])
         height, width = self[f"{_RDMA}_DATA_CUBE_HEIGHT.HEIGHT"], self[f"{_RDMA}_DATA_CUBE_WIDTH.WIDTH"]
-        row, atom = width + self[line_notch], self.chip.atom_bytes
-        plane = (height - 1) * row + width + self[surface_notch]
+        pixel = self.pixel_atoms(self.bits(f"{_RDMA}_FEATURE_MODE_CFG.IN_PRECISION")) if reader == "main" else 1
+        row, atom = width * pixel + self[line_notch], self.chip.atom_bytes
+        plane = (height - 1) * row + width * pixel + self[surface_notch]
         loops = (
             Loop(planes, plane * atom, surface_notch),
             Loop(height, row * atom, line_notch),
-            Loop(width, atom, f"{_RDMA}_DATA_CUBE_WIDTH.WIDTH"),
+            Loop(width, pixel * atom, f"{_RDMA}_DATA_CUBE_WIDTH.WIDTH"),
         )
         return Walk(address, loops)
 
@@ -315,7 +340,11 @@ class TaskView(FieldReader[N, B]):
 
     def output_row(self, width: N) -> N:
         """Atoms from one written row of that width to the next."""
-        return width + self["DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0"]
+        return width * self.output_pixel + self["DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0"]
+
+    @cached_property
+    def output_pixel(self) -> N | int:
+        return self.pixel_atoms(self.bits("DPU_DATA_FORMAT.OUT_PRECISION"))
 
     def output_plane_offset(self, plane: N) -> N:
         """Atoms from the output's address to the start of a plane."""
@@ -330,7 +359,7 @@ class TaskView(FieldReader[N, B]):
             Loop(planes // members, self[group_step] * atom, group_step),
             Loop(members, self[plane_step] * atom, plane_step),
             Loop(height, self.output_row(width) * atom, "DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0"),
-            Loop(width, atom, "DPU_WDMA_SIZE_1.WIDTH_WDMA"),
+            Loop(width, self.output_pixel * atom, "DPU_WDMA_SIZE_1.WIDTH_WDMA"),
         )
         return Walk("DPU_DST_BASE_ADDR.DST_BASE_ADDR", loops)
 

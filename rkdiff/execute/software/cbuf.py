@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkdiff.execute.software.cubes import with_channels
 from rkdiff.execute.software.memory import check_size
 from rkdiff.execute.software.registers import RunningTask
 from rkdiff.hardware.chip import Chip
@@ -23,7 +24,7 @@ class ConvolutionBuffer:
     """
 
     def __init__(self, chip: Chip) -> None:
-        self._bytes = np.zeros(chip.banks * chip.bank_bytes, np.uint8)
+        self._bytes = np.zeros((chip.shared_banks or chip.banks) * chip.bank_bytes, np.uint8)
 
     def keep(self, task: RunningTask, operand: str, fetched: NDArray[Any]) -> Bytes:
         """Store what a task fetched as its "DATA" or "WEIGHT", and give its bytes, which must not be changed.
@@ -47,8 +48,29 @@ class ConvolutionBuffer:
         check_size(size, f"CNA_CBUF_CON0.{operand}_REUSE")
         return banks[:size] if size <= banks.size else np.resize(banks, size)
 
+    def window(self, task: RunningTask, fetched: NDArray[Any]) -> Bytes:
+        """On a chip that places rows: store those that a task fetched, and give the bytes of all that it works on."""
+        banks, rows = self._banks(task, "DATA"), task["CNA_DATA_SIZE0.DATAIN_HEIGHT"]
+        content = np.ascontiguousarray(fetched).reshape(len(fetched), -1).view(np.uint8)
+        size, entry = content.shape[1], task.chip.entry_bytes
+        pitch = max(task["CNA_CBUF_CON4.ROW_ENTRIES"] * entry, size)
+        check_size(rows * pitch, "CNA_CBUF_CON4.ROW_ENTRIES")
+
+        def start(name: str) -> int:
+            return (task[name] * entry - task.first_data_bank * task.chip.bank_bytes) % banks.size
+
+        if not task["CNA_CBUF_CON0.DATA_REUSE"]:
+            padded, first = with_channels(content, pitch).ravel()[: banks.size], start("CNA_CBUF_CON0.FETCH_START")
+            head = min(padded.size, banks.size - first)
+            banks[first : first + head], banks[: padded.size - head] = padded[:head], padded[head:]
+            if not task.kept_rows:
+                return content.ravel()
+        circle = np.roll(banks, -start("CNA_CBUF_CON4.WINDOW_START"))
+        return np.resize(circle, (rows, pitch))[:, :size].ravel()
+
     def _banks(self, task: RunningTask, operand: str) -> Bytes:
         """At least one bank, and none past the last. Lint reports counts that break those limits."""
-        first = 0 if operand == "DATA" else min(max(task["CNA_CBUF_CON0.DATA_BANK"], 1), task.chip.banks - 1)
+        bank = task.chip.bank_bytes
+        first = task.first_data_bank * bank if operand == "DATA" else max(task.weights_start_byte, bank)
         count = max(task[f"CNA_CBUF_CON0.{operand}_BANK"], 1)
-        return self._bytes[first * task.chip.bank_bytes : (first + count) * task.chip.bank_bytes]
+        return self._bytes[min(first, self._bytes.size - bank) :][: count * bank]

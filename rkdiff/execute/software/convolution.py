@@ -55,7 +55,7 @@ def _windows(task: RunningTask, kernel_height: int, kernel_width: int) -> tuple[
 
 def _pad_values(task: RunningTask, dtype: DType, channels: int) -> Cube | float:
     """One value for all channels, or one for each."""
-    if task.depthwise and dtype is INT8:
+    if task.chip.paired_depthwise_padding and task.depthwise and dtype is INT8:
         return _depthwise_padding(task[_PAD_VALUE] & 0xFFFF, task.chip.channel_group(dtype, depthwise=True), channels)
     return float(task.constant(_PAD_VALUE, dtype))
 

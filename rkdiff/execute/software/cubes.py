@@ -56,6 +56,7 @@ def as_floats(cube: Cube, channels: int, dtype: np.dtype[Any]) -> Cube:
 
 def atoms_of(pixels: Cube, chip: Chip) -> NDArray[Any]:
     """Values by row, column and channel as atoms by row, column and plane, with zeros to fill the last atom."""
-    per_atom = chip.atom_bytes // pixels.itemsize
+    size = chip.pixel_bytes(pixels.itemsize)
+    per_atom = size // pixels.itemsize
     whole = with_channels(pixels, -(-pixels.shape[-1] // per_atom) * per_atom)
-    return np.ascontiguousarray(whole).view(raw(chip.atom_bytes))
+    return np.ascontiguousarray(whole).view(raw(size))

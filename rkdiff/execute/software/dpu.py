@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rkdiff.decode.view.task import COMMON_USE
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software import lookup, rdma
 from rkdiff.execute.software.arithmetic import BINARY, UNARY, Calculation
@@ -21,9 +22,12 @@ _FROM_MEMORY = "DPU_FEATURE_MODE_CFG.FLYING_MODE"
 _UNPOOLING = "DPU_RDMA_RDMA_SRC_DMA_CFG.UNPOOLING_EN"
 _CHANNELS = "DPU_DATA_CUBE_CHANNEL.CHANNEL"
 _REAL_CHANNELS = "DPU_DATA_CUBE_CHANNEL.ORIG_CHANNEL"
+_CORE_CHANNELS = "CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL"
 _OPERAND_SIZE = "DPU_RDMA_RDMA_ERDMA_CFG.ERDMA_DATA_SIZE"
 _STORED_TYPES = (INT8, INT16, INT32, FLOAT16, BFLOAT16, FLOAT32)
 _OPERAND_LANES = 8
+_SHIFT_BYPASS = {"BS": "DPU_BS_MUL_CFG.BS_SHIFT_BYPASS", "BN": "DPU_BN_CFG.BN_SHIFT_BYPASS"}
+_SHIFT_MASK = 0x3F
 
 
 def process(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer) -> tuple[Calculation, DType]:
@@ -34,12 +38,17 @@ def process(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer) -> tu
         if not task.convolves:
             raise ExecutionError("the DPU waits for a convolution, which the task does not start", field=_FROM_MEMORY)
         sums = convolve(task, memory, cbuf, _weight_offsets(task, memory) if processing.is_integer else None)
-        height, width = task["DPU_DATA_CUBE_HEIGHT.HEIGHT"], task["DPU_DATA_CUBE_WIDTH.WIDTH"]
-        _check_pixels(height, width, sums.rows.outputs, sums.columns.outputs)
-        values = Calculation(sums, (height, width, task[_CHANNELS]))
+        cube = task["DPU_DATA_CUBE_HEIGHT.HEIGHT"], task["DPU_DATA_CUBE_WIDTH.WIDTH"], task[_CHANNELS]
+        sent = sums.rows.outputs, sums.columns.outputs
+        if not task.recuts_convolution:
+            _check_pixels(*cube[:2], *sent)
+        values = Calculation(sums, (*sent, task[_CORE_CHANNELS]) if task.recuts_convolution else cube)
         if values.integer:
             values.shift_right(task["CORE_CLIP_TRUNCATE.CLIP_TRUNCATE"], task.on("CORE_CLIP_TRUNCATE.ROUND_TYPE"))
         _Stages(task, memory, values, processing).apply(output)
+        # On a chip whose writer has no sizes of its own, the writer does the cutting.
+        if task.recuts_convolution and task.has("DPU_WDMA_SIZE_1.WIDTH_WDMA"):
+            values = Calculation(values.result(output.numpy).reshape(cube))
         return values, output
 
     stored = task.dtype("DPU_RDMA_RDMA_FEATURE_MODE_CFG.IN_PRECISION", *_STORED_TYPES)
@@ -84,6 +93,9 @@ def _weight_offsets(task: RunningTask, memory: NpuMemory) -> Cube | None:
         return None
     if task["DPU_BS_OW_CFG.OW_SRC"]:
         return rdma.column(task, memory, "BS", "weight offset", "DPU_BS_OW_CFG.OW_SRC", INT16)
+    if task.has(COMMON_USE["BS"]):
+        shared = rdma.common(task, memory, "BS", "weight offset", "DPU_BS_OW_CFG.OD_BYPASS", INT16)
+        return np.full(task[_CHANNELS], shared[0], np.int32)
     return np.full(task[_CHANNELS], task["DPU_BS_OW_OP.OW_OP"], np.int32)
 
 
@@ -96,6 +108,7 @@ class _Stages:
         """The type of addends, ceilings and 32-bit operands."""
         self._narrow = INT16 if values.integer else BFLOAT16 if processing is BFLOAT16 else FLOAT16
         """The type of factors and 16-bit operands."""
+        self._has_limits = task.has("DPU_BS_ALU_MIN.BS_ALU_MIN")
 
     def apply(self, output: DType) -> None:
         for stage in "BS", "BN":
@@ -108,11 +121,13 @@ class _Stages:
                 self._values.look_up(lookup.table_of(self._task))
             if not self._task["DPU_EW_CFG.EW_OP_BYPASS"]:
                 self._combine()
+            self._limit("EW", "ALU")
+            self._limit("EW", "MUL")
             self._rectify("EW")
         self._convert(output)
 
     def _scale(self, stage: str) -> None:
-        """BS adds, multiplies and shifts. BN multiplies, adds and shifts."""
+        """BS adds, multiplies and shifts. BN multiplies, adds and shifts, unless the chip has it do as BS does."""
         task, setup, multiplier = self._task, f"DPU_{stage}_CFG.{stage}", f"DPU_{stage}_MUL_CFG.{stage}"
         addend = None
         if not task[f"{setup}_ALU_BYPASS"]:
@@ -121,26 +136,53 @@ class _Stages:
             if task.choice(f"{setup}_ALU_ALGO", "ADD", "SUBTRACT") == "SUBTRACT":
                 addend = -self._values.fitted(addend)
         multiplies = not task[f"{setup}_MUL_BYPASS"]
-        if addend is not None and (stage == "BS" or not multiplies):
+        if addend is not None and (stage == "BS" or task.chip.bn_adds_first or not multiplies):
             self._values.apply("ADD", addend)
             addend = None
+        self._limit(stage, "ALU")
         if multiplies:
             task.require_zero(f"{multiplier}_TRUNCATE_SRC")
             factor = self._per_channel(
                 stage, "factor", f"{multiplier}_MUL_SRC", f"{multiplier}_MUL_OPERAND", self._narrow
             )
-            shifts = f"DPU_DATA_FORMAT.{stage}_MUL_SHIFT_VALUE_NEG", f"{multiplier}_MUL_SHIFT_VALUE"
-            self._multiply(factor, addend, shifts, task.on(f"{setup}_MUL_PRELU"))
+            self._multiply(factor, addend, self._shifts(stage), task.on(f"{setup}_MUL_PRELU"))
+        self._limit(stage, "MUL")
+
+    def _shifts(self, stage: str) -> tuple[int, int]:
+        """Of negative products, and of the rest."""
+        task = self._task
+        if not task.has(COMMON_USE[stage]):
+            negative = task[f"DPU_DATA_FORMAT.{stage}_MUL_SHIFT_VALUE_NEG"]
+            return negative, task[f"DPU_{stage}_MUL_CFG.{stage}_MUL_SHIFT_VALUE"]
+        if task[_SHIFT_BYPASS[stage]] or not self._values.integer:
+            return 0, 0
+        shifts = rdma.common(task, self._memory, stage, "shift", _SHIFT_BYPASS[stage], INT8) & _SHIFT_MASK
+        return int(shifts[1]), int(shifts[0])
+
+    def _limit(self, stage: str, after: str) -> None:
+        """The least and the greatest value, which some chips have in place of a ReLU."""
+        if not self._has_limits:
+            return
+        for end, operation, unlimited in ("MIN", "MAX", -(2**31)), ("MAX", "MIN", 2**31 - 1):
+            name = f"DPU_{stage}_{after}_{end}.{stage}_{after}_{end}"
+            if (bits := self._task[name]) == unlimited:
+                continue
+            if self._values.integer or after == "MUL":
+                self._values.apply(operation, float(self._task.constant(name, self._wide)))
+            else:
+                self._values.apply(operation, math.copysign(np.uint32(abs(bits)).view(np.float32), bits))
 
     def _per_channel(self, stage: str, column: str, source: str, constant: str, dtype: DType) -> Any:
         if self._task[source]:
             return rdma.column(self._task, self._memory, stage, column, source, dtype)
+        if self._task.has(COMMON_USE[stage]):
+            return float(rdma.common(self._task, self._memory, stage, column, source, dtype)[0])
         return float(self._task.constant(constant, dtype))
 
-    def _multiply(self, factor: Any, addend: Any, shifts: tuple[str, str], only_negatives: bool) -> None:
-        """Integers are then shifted right, by the first field if they were negative and by the second if not."""
+    def _multiply(self, factor: Any, addend: Any, shifts: tuple[int, int], only_negatives: bool) -> None:
+        """Integers are then shifted right, by the first shift if they were negative and by the second if not."""
         values = self._values
-        negative, positive = (0.5 ** self._task[shifts[0]], 0.5 ** self._task[shifts[1]]) if values.integer else (1, 1)
+        negative, positive = (0.5 ** shifts[0], 0.5 ** shifts[1]) if values.integer else (1, 1)
         if only_negatives or negative != positive:
             factor = values.fitted(factor)
             addends = () if addend is None else (values.fitted(addend) * negative, values.fitted(addend) * positive)
@@ -166,11 +208,12 @@ class _Stages:
 
     def _combine(self) -> None:
         task = self._task
-        if task["DPU_EW_CFG.EW_OP_TYPE"]:
-            shifts = "DPU_DATA_FORMAT.EW_TRUNCATE_NEG", "DPU_EW_CVT_SCALE_VALUE.EW_TRUNCATE"
+        unit = task.choice("DPU_EW_CFG.EW_OP_TYPE", "ALU", "MULTIPLY", "DIVIDE")
+        if unit == "MULTIPLY":
+            shifts = task["DPU_DATA_FORMAT.EW_TRUNCATE_NEG"], task["DPU_EW_CVT_SCALE_VALUE.EW_TRUNCATE"]
             self._multiply(self._second_operand(), None, shifts, task.on("DPU_EW_CFG.EW_MUL_PRELU"))
             return
-        name = task.choice("DPU_EW_CFG.EW_ALU_ALGO", *BINARY, *UNARY)
+        name = unit if unit == "DIVIDE" else task.choice("DPU_EW_CFG.EW_ALU_ALGO", *BINARY, *UNARY)
         if name == "DIVIDE" and self._values.integer:
             task.refuse("DPU_EW_CFG.EW_ALU_ALGO", "for integers")
         self._values.apply(name, *(() if name in UNARY else (self._second_operand(),)))

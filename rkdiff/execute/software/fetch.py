@@ -11,7 +11,7 @@ from rkdiff.decode.view import Loop, Walk
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software.arithmetic import Calculation
 from rkdiff.execute.software.cbuf import Bytes, ConvolutionBuffer
-from rkdiff.execute.software.cubes import Cube, joined
+from rkdiff.execute.software.cubes import Cube, joined, with_channels
 from rkdiff.execute.software.memory import NpuMemory
 from rkdiff.execute.software.registers import RunningTask
 from rkdiff.execute.software.weights import Weights
@@ -21,6 +21,7 @@ from rkdiff.hardware.dtype import INT4, INT8, TF32, DType
 _KERNELS = "CNA_WEIGHT_SIZE2.WEIGHT_KERNELS"
 _KERNEL_BYTES = "CNA_WEIGHT_SIZE1.WEIGHT_BYTES_PER_KERNEL"
 _PIXEL_MODE = "CNA_CONV_CON1.ARGB_IN"
+_FOLD = "CNA_CONV_CON1.FOLD_COLUMNS"
 _CONVERTER_CHANNELS = 4
 _TF32_BITS = np.uint32(0xFFFFE000)
 """The multipliers drop the low 13 bits of a float32."""
@@ -41,21 +42,37 @@ class Kernels(NamedTuple):
 def features(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype: DType) -> tuple[Cube, int]:
     """The input, and how many of its channels count. The array may be the CBUF's own, so it must not be changed."""
     height, width = task.positive("CNA_DATA_SIZE0.DATAIN_HEIGHT"), task.positive("CNA_DATA_SIZE0.DATAIN_WIDTH")
-    task.choice(_PIXEL_MODE, *task.schema.field(_PIXEL_MODE).enum.values())
+    task.choice(_PIXEL_MODE, *task.field(_PIXEL_MODE).enum.values())
     if task.packed != task.on("CNA_CONV_CON1.NONALIGN_DMA"):
         task.refuse("CNA_CONV_CON1.NONALIGN_DMA", f"with ARGB_IN {task[_PIXEL_MODE]}")
     if task.packed and dtype is INT4:
         task.refuse(_PIXEL_MODE, "for int4")
     channels = task.pixel_channels if task.packed else task.positive("CNA_DATA_SIZE1.DATAIN_CHANNEL")
     planes, _, pixel = task.input_walk.loops
-    if task["CNA_CBUF_CON0.DATA_REUSE"]:
+    if task["CNA_CBUF_CON0.DATA_REUSE"] and not task.places_rows:
         content = cbuf.reused(task, "DATA", height * planes.count * width * pixel.step)
     else:
         fetched = memory.view(task, task.input_walk)
         if not task["CNA_CVT_CON0.CVT_BYPASS"]:
             fetched = _converted(task, fetched, dtype)
-        content = cbuf.keep(task, "DATA", fetched.swapaxes(0, 1))
+        if task.places_rows:
+            content = cbuf.window(task, _as_rows(task, fetched, height - task.kept_rows, width).swapaxes(0, 1))
+        else:
+            content = cbuf.keep(task, "DATA", fetched.swapaxes(0, 1))
     return _elements(content.reshape(height, planes.count, width, pixel.step), dtype).swapaxes(1, 2), channels
+
+
+def _as_rows(task: RunningTask, planes: NDArray[Any], height: int, width: int) -> NDArray[Any]:
+    """The DMA lays its rows end to end in the CBUF, and the multipliers read rows that are DATA_ENTRIES apart."""
+    count, rows, columns = planes.shape
+    stored, read = task["CNA_CBUF_CON4.ROW_ENTRIES"], task["CNA_CBUF_CON1.DATA_ENTRIES"]
+    pitch = columns if task.packed or not stored else columns * read // stored
+    if (rows, columns, pitch) == (height, width, width):
+        return planes
+    if (height - 1) * pitch + width > rows * columns:
+        reason = f"the task works on {height}x{width} pixels and fetches {rows}x{columns}"
+        raise ExecutionError(reason, field=f"CNA_FC_DATA_SIZE0.DMA_{'HEIGHT' if columns == width else 'WIDTH'}")
+    return planes.reshape(count, -1)[:, np.arange(height)[:, None] * pitch + np.arange(width)]
 
 
 def _converted(task: RunningTask, planes: NDArray[Any], dtype: DType) -> NDArray[Any]:
@@ -77,7 +94,34 @@ def _converted(task: RunningTask, planes: NDArray[Any], dtype: DType) -> NDArray
 
 def kernels(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype: DType) -> Weights:
     height, width = task.positive("CNA_WEIGHT_SIZE2.WEIGHT_HEIGHT"), task.positive("CNA_WEIGHT_SIZE2.WEIGHT_WIDTH")
-    count, size = 1 if task.depthwise else task.positive(_KERNELS), task[_KERNEL_BYTES]
+    count = 1 if task.depthwise else task.positive(_KERNELS)
+    if task.has(_FOLD) and task[_FOLD]:
+        return _unfolded(_stored(task, memory, cbuf, dtype, count, height, 1), width, task.chip)
+    if task.chip.paired_depthwise_weights and task.depthwise and dtype is INT8 and task[_KERNELS] == 2:
+        return _summed(_stored(task, memory, cbuf, dtype, 2, height, width), task.chip)
+    return _weights(_stored(task, memory, cbuf, dtype, count, height, width), task.chip)
+
+
+def _unfolded(stored: Kernels, width: int, chip: Chip) -> Weights:
+    """Each row of a kernel is stored as one pixel, with four channels for each of its columns."""
+    rows = with_channels(unblocked(stored, chip), width * _CONVERTER_CHANNELS)
+    return Weights(rows.ravel(), stored.number, stored.height, width, _CONVERTER_CHANNELS, 1, _CONVERTER_CHANNELS)
+
+
+def _summed(stored: Kernels, chip: Chip) -> Weights:
+    """Two depthwise kernels alternate every two channels, and act as their sum.
+
+    The second is the weight offset, and reaches from -127 to 128: the vendor's mean adds 0x80 to 127 to make 255.
+    """
+    halves = np.frombuffer(stored.content, np.int8).reshape(-1, 2, 2)
+    sums = np.subtract(halves[:, 0], -halves[:, 1], dtype=np.int16)
+    return _weights(stored, chip)._replace(values=sums.ravel(), number=1)
+
+
+def _stored(
+    task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype: DType, count: int, height: int, width: int
+) -> Kernels:
+    size = task[_KERNEL_BYTES]
     channels = dtype.count(size // (height * width))
     if not channels:
         raise ExecutionError(f"{size} bytes do not hold one channel of a {height}x{width} kernel", field=_KERNEL_BYTES)
@@ -88,7 +132,7 @@ def kernels(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype
         walk = Walk("CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0", (Loop(count, size, _KERNELS), Loop(size, 1, _KERNEL_BYTES)))
         content = memory.view(task, walk, np.uint8).ravel()
         cbuf.keep(task, "WEIGHT", content)
-    return _weights(Kernels(content, dtype, count, height, width, channels, task.depthwise), task.chip)
+    return Kernels(content, dtype, count, height, width, channels, task.depthwise)
 
 
 def unblocked(stored: Kernels, chip: Chip) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rkdiff.execute.software.registers import TABLE_ENTRIES, RunningTask
 from rkdiff.hardware.dtype import INT16
 
-_END_TO_END = 2
+_END_TO_END, _ONE_RANGE = 2, 6
 
 
 class LookupTable(NamedTuple):
@@ -46,14 +46,10 @@ class LookupTable(NamedTuple):
 
 
 def table_of(task: RunningTask) -> LookupTable:
-    task.require_zero("DPU_LUT_CFG.LUT_EXPAND_EN", "DPU_LUT_CFG.LUT_ROAD_SEL")
-    if task["DPU_LUT_CFG.LUT_LO_LE_MUX"] != _END_TO_END:
-        task.refuse("DPU_LUT_CFG.LUT_LO_LE_MUX")
     start, power = task["DPU_LUT_LE_START.LUT_LE_START"], task["DPU_LUT_INFO.LUT_LE_INDEX_SELECT"]
     if task["DPU_LUT_INFO.LUT_LO_INDEX_SELECT"] != power:
         task.refuse("DPU_LUT_INFO.LUT_LO_INDEX_SELECT", "unless both tables have one step")
-    if task["DPU_LUT_LO_START.LUT_LO_START"] != start + (TABLE_ENTRIES - 1 << power):
-        task.refuse("DPU_LUT_LO_START.LUT_LO_START", "unless the tables lie end to end")
+    _require_end_to_end(task, start, TABLE_ENTRIES - 1 << power)
     tables = task.tables.astype(np.float32)
     entries = np.concatenate([tables[0, :-1], tables[1]])
     rises = np.append(tables[:, 1:] - tables[:, :-1], np.float32(0))
@@ -65,3 +61,14 @@ def table_of(task: RunningTask) -> LookupTable:
 def _slope(task: RunningTask, table: str, side: str) -> float:
     scale: int = task.constant(f"DPU_LUT_{table}_SLOPE_SCALE.LUT_{table}_SLOPE_{side}_SCALE", INT16)
     return scale * 0.5 ** task[f"DPU_LUT_{table}_SLOPE_SHIFT.LUT_{table}_SLOPE_{side}_SHIFT"]
+
+
+def _require_end_to_end(task: RunningTask, start: int, length: int) -> None:
+    task.require_zero("DPU_LUT_CFG.LUT_EXPAND_EN", "DPU_LUT_CFG.LUT_ROAD_SEL")
+    if task.has("DPU_LUT_CFG.LUT_MODE"):
+        wanted = {"DPU_LUT_CFG.LUT_MODE": _ONE_RANGE, "DPU_LUT_LO_END.LUT_LO_END": start + 2 * length}
+    else:
+        wanted = {"DPU_LUT_CFG.LUT_LO_LE_MUX": _END_TO_END, "DPU_LUT_LO_START.LUT_LO_START": start + length}
+    for name, value in wanted.items():
+        if task[name] != value:
+            task.refuse(name, "unless the tables lie end to end")

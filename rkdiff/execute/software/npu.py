@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rkdiff.decode.view import Loop, Walk
+from rkdiff.decode.view import Loop, Walk, own_name
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import SOFTWARE, AccessError, Descriptor, DroppedWriteError, ExecutionError, Memory
 from rkdiff.execute.software import dpu, pooling, writer
@@ -15,6 +15,7 @@ from rkdiff.execute.software.cbuf import ConvolutionBuffer
 from rkdiff.execute.software.memory import NpuMemory
 from rkdiff.execute.software.registers import RegisterFile, RunningTask
 from rkdiff.hardware.chip import DEFAULT_CHIP, MODELLED_CHIPS, Chip
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import WORD, WORD_BYTES, Words
 
 _LINK = "PC_BASE_ADDRESS.PC_SOURCE_ADDR"
@@ -37,7 +38,8 @@ class SoftwareNpu:
             raise RkdiffError(f"the software NPU executes {MODELLED_CHIPS} streams, not those of the {chip}")
         self.chip = chip
         self._memory = NpuMemory()
-        self._cores = [(RegisterFile(chip), ConvolutionBuffer(chip)) for _ in range(chip.cores)]
+        shared = ConvolutionBuffer(chip) if chip.shared_banks else None
+        self._cores = [(RegisterFile(chip), shared or ConvolutionBuffer(chip)) for _ in range(chip.cores)]
 
     def allocate(self, size: int, name: str = "", written_by_device: bool = False) -> Memory:
         return self._memory.allocate(size, name, written_by_device)
@@ -80,14 +82,17 @@ class SoftwareNpu:
                         reason = f"the {len(words)} words that were fetched hold no start word"
                         raise ExecutionError(reason, field=_START)
                     if dropped := self._execute(task, cbuf):
-                        faults.append(DroppedWriteError(dropped.reason, descriptor.number, dropped.field))
+                        faults.append(DroppedWriteError(dropped.reason, descriptor.number, self._own(dropped.field)))
                     if more:
                         upcoming[core] = self._next_task(task)
                 except ExecutionError as error:
-                    faults.append(type(error)(error.reason, descriptor.number, error.field))
+                    faults.append(type(error)(error.reason, descriptor.number, self._own(error.field)))
                     break
         if faults:
             raise faults[0]
+
+    def _own(self, field: str) -> str:
+        return own_name(schema_of(self.chip), field) or field
 
     def _words(self, address: int, count: int) -> Words:
         return self._memory.view_at(address, Walk(_LINK, (Loop(count, WORD_BYTES, _LENGTH),)), WORD)
@@ -95,18 +100,22 @@ class SoftwareNpu:
     def _execute(self, task: RunningTask, cbuf: ConvolutionBuffer) -> AccessError | None:
         if not task.runs("DPU") and not task.runs("PPU"):
             raise ExecutionError(f"the start value {task.started:#x} runs no block that writes a result", field=_START)
-        dropped = None
+        dropped = passed_on = None
         if task.runs("DPU"):
-            dropped = writer.store(task, self._memory, *dpu.process(task, self._memory, cbuf))
+            values, dtype = dpu.process(task, self._memory, cbuf)
+            if task.runs("PPU") and task.holds("DPU_FEATURE_MODE_CFG.OUTPUT_MODE", "PPU"):
+                passed_on = values.result(dtype.numpy)
+            else:
+                dropped = writer.store(task, self._memory, values, dtype)
         if task.runs("PPU"):
-            pooling.pool(task, self._memory)
+            pooling.pool(task, self._memory, passed_on)
         return dropped
 
     def _next_task(self, task: RunningTask) -> tuple[int, int]:
         """The address and the length in words that a task's link gives. A bad link is this task's error."""
         if not task.wrote(task.schema.register("PC_BASE_ADDRESS")):
             raise ExecutionError("the job has more tasks, but this one has no link to the next", field=_LINK)
-        link = task[_LINK], (task[_LENGTH] + 1) * self.chip.link_unit_words
+        link = task[_LINK], (task.link_amount + 1) * self.chip.link_unit_words
         self._words(*link)
         return link
 

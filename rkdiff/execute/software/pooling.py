@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software.arithmetic import Calculation
-from rkdiff.execute.software.cubes import atoms_of, with_channels
+from rkdiff.execute.software.cubes import Cube, atoms_of, with_channels
 from rkdiff.execute.software.memory import NpuMemory, check_size
 from rkdiff.execute.software.registers import RunningTask
 from rkdiff.hardware.dtype import FLOAT16, INT8, INT16, DType
@@ -19,20 +19,14 @@ _FROM_MEMORY = "PPU_OPERATION_MODE_CFG.FLYING_MODE"
 _METHODS = {"MAX": (np.maximum, -np.inf), "MIN": (np.minimum, np.inf), "AVERAGE": (np.add, 0.0)}
 
 
-def pool(task: RunningTask, memory: NpuMemory) -> None:
-    if not task[_FROM_MEMORY]:
-        task.refuse(_FROM_MEMORY)
-    if not task.runs("PPU_RDMA"):
-        raise ExecutionError("the PPU waits for data from PPU_RDMA, which the task does not start", field=_FROM_MEMORY)
-    task.require_zero(
-        "PPU_OPERATION_MODE_CFG.INDEX_EN", "PPU_DATA_FORMAT.DPU_FLYIN", "PPU_MISC_CTRL.NONALIGN",
-        "PPU_MISC_CTRL.MC_SURF_OUT",
-    )  # fmt: skip
+def pool(task: RunningTask, memory: NpuMemory, from_dpu: Cube | None = None) -> None:
+    """`from_dpu` is the result that the same task's DPU passes on."""
+    task.require_zero("PPU_OPERATION_MODE_CFG.INDEX_EN", "PPU_MISC_CTRL.NONALIGN", "PPU_MISC_CTRL.MC_SURF_OUT")
     dtype = task.dtype("PPU_DATA_FORMAT.PROC_PRECISION", INT8, INT16, FLOAT16)
-    task.choice("PPU_RDMA_RDMA_DATA_FORMAT.IN_PRECISION", f"BITS_{dtype.bits}")
     method = task.choice("PPU_OPERATION_MODE_CFG.POOLING_METHOD", *_METHODS)
+    source = _read(task, memory, dtype) if task[_FROM_MEMORY] else _received(task, from_dpu, dtype)
     # The sum of the largest window of int16 values is still exact in float32.
-    values = Calculation(memory.cube(task, task.pool_input_walk, dtype.numpy), integer=False).result()
+    values = Calculation(source, integer=False).result()
     # A mean counts its padding, which the register gives; for the others no padding ever wins.
     fill = _METHODS[method][1] or float(task.constant("PPU_PADDING_VALUE_1_CFG.PAD_VALUE_0", dtype))
     values = _along(task, values, method, fill, "HEIGHT", "TOP")
@@ -47,6 +41,28 @@ def pool(task: RunningTask, memory: NpuMemory) -> None:
     target = memory.view(task, task.pool_output_walk)
     result = with_channels(pooled.result(dtype.numpy), len(target) * task.chip.atom_channels(dtype))
     target[:] = atoms_of(result, task.chip).transpose(2, 0, 1)
+
+
+def _read(task: RunningTask, memory: NpuMemory, dtype: DType) -> Cube:
+    if not task.runs("PPU_RDMA"):
+        raise ExecutionError("the PPU waits for data from PPU_RDMA, which the task does not start", field=_FROM_MEMORY)
+    task.require_zero("PPU_DATA_FORMAT.DPU_FLYIN")
+    task.choice("PPU_RDMA_RDMA_DATA_FORMAT.IN_PRECISION", f"BITS_{dtype.bits}")
+    return memory.cube(task, task.pool_input_walk, dtype.numpy)
+
+
+def _received(task: RunningTask, pixels: Cube | None, dtype: DType) -> Cube:
+    """The DPU's atoms arrive plane by plane, and the PPU cuts them into planes of its own size."""
+    if pixels is None:
+        task.refuse(_FROM_MEMORY)
+    if pixels.dtype != dtype.numpy:
+        task.refuse("PPU_DATA_FORMAT.PROC_PRECISION", f"for {pixels.dtype} values from the DPU")
+    height, width = (f"PPU_DATA_CUBE_IN_{size}.CUBE_IN_{size}" for size in ("HEIGHT", "WIDTH"))
+    atoms = atoms_of(pixels, task.chip).transpose(2, 0, 1)
+    if atoms.size % (task[height] * task[width]):
+        reason = f"the PPU expects planes of {task[height]}x{task[width]} atoms and is sent {atoms.size}"
+        raise ExecutionError(reason, field=width)
+    return atoms.reshape(-1, task[height], task[width]).transpose(1, 2, 0).copy().view(dtype.numpy)
 
 
 def _along(task: RunningTask, values: NDArray[Any], method: str, fill: float, axis: str, side: str) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from rkdiff.decode.view import Loop, Walk
-from rkdiff.decode.view.task import TABLE_COLUMNS, TABLE_USE
+from rkdiff.decode.view.task import COMMON_USE, TABLE_COLUMNS, TABLE_USE
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software.cubes import Cube
 from rkdiff.execute.software.memory import NpuMemory
@@ -21,7 +21,6 @@ _SHARED = "DPU_RDMA_RDMA_FEATURE_MODE_CFG.COMB_USE"
 _CHANNELS = "DPU_RDMA_RDMA_DATA_CUBE_CHANNEL.CHANNEL"
 _OPERAND = "DPU_RDMA_RDMA_EW_BASE_ADDR.EW_BASE_ADDR"
 _OPERAND_SETUP = "DPU_RDMA_RDMA_ERDMA_CFG.ERDMA"
-_TABLE_CHANNELS = 8
 
 
 def main_input(task: RunningTask, memory: NpuMemory, consumer: str, dtype: DType) -> Cube:
@@ -45,21 +44,33 @@ def operand(task: RunningTask, memory: NpuMemory, consumer: str, dtype: DType) -
 def column(task: RunningTask, memory: NpuMemory, stage: str, name: str, consumer: str, dtype: DType) -> Cube:
     """One value for each channel from the table of the BS or BN stage."""
     _expect(task, consumer)
-    columns, size = _table_columns(task[TABLE_USE[stage]])
+    address = f"DPU_RDMA_RDMA_{stage}_BASE_ADDR.{stage}_BASE_ADDR"
+    blocks = -(-task[_CHANNELS] // task.chip.table_channels)
+    return _table(task, memory, address, blocks, TABLE_USE[stage], name, "each channel's").view(dtype.numpy)
+
+
+def common(task: RunningTask, memory: NpuMemory, stage: str, name: str, consumer: str, dtype: DType) -> Cube:
+    """The operand that all channels share, on a chip without operand registers. It is the first of the values."""
+    _expect(task, consumer)
+    address = f"DPU_RDMA_RDMA_{stage}_COMMON_ADDR.{stage}_COMMON_ADDR"
+    return _table(task, memory, address, 1, COMMON_USE[stage], name, "the shared")[0].view(dtype.numpy)
+
+
+def _table(task: RunningTask, memory: NpuMemory, address: str, blocks: int, use: str, name: str, whose: str) -> Cube:
+    columns, size = _table_columns(task[use], task.chip.table_channels)
     if name not in columns:
-        raise ExecutionError(f"the DPU waits for each channel's {name}, which is not read", field=TABLE_USE[stage])
-    blocks = Loop(-(-task[_CHANNELS] // _TABLE_CHANNELS), size, _CHANNELS)
-    walk = Walk(f"DPU_RDMA_RDMA_{stage}_BASE_ADDR.{stage}_BASE_ADDR", (blocks, Loop(size, 1, _CHANNELS)))
-    return memory.view(task, walk, np.uint8)[:, columns[name]].view(dtype.numpy)
+        raise ExecutionError(f"the DPU waits for {whose} {name}, which is not read", field=use)
+    walk = Walk(address, (Loop(blocks, size, _CHANNELS), Loop(size, 1, _CHANNELS)))
+    return memory.view(task, walk, np.uint8)[:, columns[name]]
 
 
 @cache
-def _table_columns(use: int) -> tuple[dict[str, slice], int]:
-    """A table interleaves its columns every eight channels. Gives each column's bytes in such a block, and its size."""
+def _table_columns(use: int, channels: int) -> tuple[dict[str, slice], int]:
+    """A table interleaves its columns every few channels. Gives each column's bytes in such a block, and its size."""
     columns, end = {}, 0
     for bit, (name, size) in enumerate(TABLE_COLUMNS.items()):
         if use >> bit & 1:
-            columns[name] = slice(end, end := end + size * _TABLE_CHANNELS)
+            columns[name] = slice(end, end := end + size * channels)
     return columns, end
 
 

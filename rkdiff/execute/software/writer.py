@@ -6,6 +6,7 @@ the SIZE_E planes of a group. The compiler moves data about by giving it other s
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from rkdiff.decode.view import Loop, Walk
 from rkdiff.execute.device import AccessError, ExecutionError
+from rkdiff.execute.software import runs
 from rkdiff.execute.software.arithmetic import Calculation
 from rkdiff.execute.software.cubes import Cube, atoms_of, with_channels
 from rkdiff.execute.software.memory import NpuMemory
@@ -26,7 +28,6 @@ _DEAL, _TRANSPOSE = "DPU_FEATURE_MODE_CFG.TP_EN", "DPU_BS_OW_CFG.TP_ORG_EN"
 _EXTREME = "DPU_DATA_CUBE_HEIGHT.MINMAX_CTL"
 _REGROUP = "DPU_FEATURE_MODE_CFG.RGP_TYPE"
 _UNALIGNED = "DPU_FEATURE_MODE_CFG.NONALIGN"
-_LARGEST_VALUE = 7
 
 
 def store(task: RunningTask, memory: NpuMemory, values: Calculation, dtype: DType) -> AccessError | None:
@@ -41,17 +42,25 @@ def store(task: RunningTask, memory: NpuMemory, values: Calculation, dtype: DTyp
     pixels = values.result(dtype.numpy)
     if task[_EXTREME]:
         pixels = _largest_channel(task, pixels)
+    if runs.regroups(task):
+        _store_bytes(task, memory, runs.regrouped(task, pixels, task.on(_EXTREME)))
+        return None
     if task[_REGROUP]:
         pixels = _atom_heads(task, pixels)
     if task[_UNALIGNED]:
         _store_run(task, memory, pixels)
         return None
-    return _store_planes(task, memory, _rearranged(task, _planes(task, pixels)))
+    planes = _planes(task, pixels)
+    if len(planes) < task.output_group and _cuts_afresh(task, planes):
+        # Each pixel brings only a part of a group, and the writer still steps from group to group.
+        whole = np.resize(planes, (task.output_group, *planes.shape[1:]))
+        return _store_planes(task, memory, _rearranged(task, whole), len(planes))
+    return _store_planes(task, memory, _rearranged(task, planes))
 
 
 def _plain_target(task: RunningTask, memory: NpuMemory, shape: tuple[int, ...], dtype: DType) -> Cube | None:
     """The output's memory in the usual case, which needs no copy: whole planes, evenly spaced and inside the buffer."""
-    if task[_DEAL] or task[_TRANSPOSE] or task[_EXTREME] or task[_REGROUP] or task[_UNALIGNED]:
+    if task[_DEAL] or task[_TRANSPOSE] or task[_EXTREME] or task[_REGROUP] or task[_UNALIGNED] or runs.regroups(task):
         return None
     height, width = task[_HEIGHT], task[_WIDTH]
     count, rest = divmod(shape[2], task.chip.atom_channels(dtype))
@@ -72,10 +81,16 @@ def _planes(task: RunningTask, pixels: NDArray[Any]) -> Atoms:
     return atoms_of(pixels, task.chip).transpose(2, 0, 1)
 
 
+def _cuts_afresh(task: RunningTask, planes: Atoms) -> bool:
+    """Whether the writer cuts a convolution's pixels into several groups of a size of its own."""
+    pixels, wanted = planes[0].size, task[_HEIGHT] * task[_WIDTH]
+    in_all = task.planes(task["DPU_WDMA_SIZE_0.CHANNEL_WDMA"], task.bits("DPU_DATA_FORMAT.OUT_PRECISION")) * wanted
+    return task.convolves and pixels > wanted and pixels % wanted == 0 and in_all == planes.size
+
+
 def _largest_channel(task: RunningTask, pixels: NDArray[Any]) -> NDArray[Any]:
     """The first step of a softmax."""
-    if task[_EXTREME] != _LARGEST_VALUE:
-        task.refuse(_EXTREME)
+    task.choice(_EXTREME, "LARGEST_VALUE")
     values = Calculation(pixels[..., : task["DPU_DATA_CUBE_CHANNEL.ORIG_CHANNEL"]]).result()
     return values.max(axis=-1, keepdims=True).astype(pixels.dtype)  # type: ignore[no-any-return]
 
@@ -96,7 +111,10 @@ def _store_run(task: RunningTask, memory: NpuMemory, pixels: NDArray[Any]) -> No
         atom = task.by_type("DPU_RDMA_RDMA_FEATURE_MODE_CFG.IN_PRECISION", task.chip.atom_channels)
         whole = with_channels(pixels, -(-pixels.shape[-1] // atom) * atom)
         pixels = whole.reshape(-1, whole.shape[-1] // atom, atom).swapaxes(0, 1)
-    run = pixels.ravel()
+    _store_bytes(task, memory, pixels.ravel())
+
+
+def _store_bytes(task: RunningTask, memory: NpuMemory, run: NDArray[Any]) -> None:
     walk = Walk("DPU_DST_BASE_ADDR.DST_BASE_ADDR", (Loop(run.size, run.itemsize, _WIDTH),))
     memory.view(task, walk, run.dtype)[:] = run
 
@@ -132,13 +150,16 @@ def _transposed(task: RunningTask, stream: Atoms) -> Atoms:
     return stream.view(element).reshape(-1, side, side).transpose(0, 2, 1).copy().view(stream.dtype)
 
 
-def _store_planes(task: RunningTask, memory: NpuMemory, planes: Atoms) -> AccessError | None:
+def _store_planes(task: RunningTask, memory: NpuMemory, planes: Atoms, present: int = 0) -> AccessError | None:
+    """`present` is the number of planes in each group that hold something, if not all do."""
     count, height, width = planes.shape
     walk = task.output_walk(count, height, width)
     groups, members, *plane = walk.loops
     done, dropped = groups.count * members.count, None
     try:
-        memory.view(task, walk)[:] = planes[:done].reshape(-1, members.count, height, width)
+        stored = replace(members, count=present or members.count)
+        whole = planes[:done].reshape(-1, members.count, height, width)
+        memory.view(task, Walk(walk.address, (groups, stored, *plane)))[:] = whole[:, : stored.count]
     except AccessError as error:
         done, dropped = 0, error
     for index in range(done, count):
