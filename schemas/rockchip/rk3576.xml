@@ -682,7 +682,8 @@
     <bitfield name="PAD_VALUE" low="16" high="31"/>
   </reg32>
   <reg32 offset="0x506c" name="RDMA_EW_SURF_NOTCH">
-    <bitfield name="EW_SURF_NOTCH" low="0" high="31" type="int"/>
+    <bitfield name="EW_SURF_NOTCH" low="0" high="31" type="int"
+        brief="Atoms to skip after each plane of the operand or, after a convolution, as GROUP_NOTCH does."/>
   </reg32>
   <reg32 offset="0x5078" name="RDMA_LINE_NOTCH" brief="The gap between rows of the main operand.">
     <bitfield name="LINE_NOTCH_ADDR" low="0" high="31" rk:same="DPU_RDMA_RDMA_SRC_DMA_CFG.LINE_NOTCH_ADDR"/>

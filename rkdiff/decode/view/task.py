@@ -16,6 +16,7 @@ _IN_TYPE, _MAC_TYPE = "CNA_CONV_CON1.IN_PRECISION", "CNA_CONV_CON1.PROC_PRECISIO
 _KEEP_ROWS, _WEIGHT_START = "CNA_CBUF_CON2.KEEP_ROWS", "CNA_CBUF_CON0.WEIGHT_START"
 _DMA_WIDTH, _DMA_HEIGHT = "CNA_FC_DATA_SIZE0.DMA_WIDTH", "CNA_FC_DATA_SIZE0.DMA_HEIGHT"
 _CORE_CHANNELS = "CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL"
+_GROUP_NOTCH = "DPU_SURFACE_ADD.GROUP_NOTCH"
 _DATA_END = "CNA_CBUF_CON2.DATA_END_BANK"
 _RDMA = "DPU_RDMA_RDMA"
 _READERS = {
@@ -285,12 +286,19 @@ class TaskView(FieldReader[N, B]):
         pixel = self.pixel_atoms(self.bits(f"{_RDMA}_FEATURE_MODE_CFG.IN_PRECISION")) if reader == "main" else 1
         row, atom = width * pixel + self[line_notch], self.chip.atom_bytes
         plane = (height - 1) * row + width * pixel + self[surface_notch]
+        if reader == "operand" and self.has(_GROUP_NOTCH):
+            plane = self.where(self.operand_group > 1, self[f"{_RDMA}_EW_SURF_STRIDE.EW_SURF_STRIDE"], plane)
         loops = (
             Loop(planes, plane * atom, surface_notch),
             Loop(height, row * atom, line_notch),
             Loop(width, pixel * atom, f"{_RDMA}_DATA_CUBE_WIDTH.WIDTH"),
         )
         return Walk(address, loops)
+
+    @cached_property
+    def operand_group(self) -> N:
+        """On a chip whose operand reader walks as the writer does, the planes between two of its surface notches."""
+        return self.where(self.convolves & self.has(_GROUP_NOTCH), self.output_group, 1)
 
     @cached_property
     def operand_bits(self) -> N:

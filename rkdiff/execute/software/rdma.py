@@ -83,6 +83,8 @@ def _expect(task: RunningTask, consumer: str, disable: str = "") -> None:
 
 def _cube(task: RunningTask, memory: NpuMemory, reader: str, dtype: DType) -> Cube:
     count = task.planes(task[_CHANNELS], dtype.bits)
+    if reader == "operand" and count > task.operand_group > 1:
+        return _grouped_operand(task, memory, count, dtype)
     if not task[_SHARED]:
         return memory.cube(task, task.reader_walk(reader, count), dtype.numpy)
     # Both readers share one cube: the main reader takes its even planes, and the other its odd planes.
@@ -91,3 +93,14 @@ def _cube(task: RunningTask, memory: NpuMemory, reader: str, dtype: DType) -> Cu
     planes = np.empty((count, *even.shape[1:]), even.dtype)
     planes[0::2], planes[1::2] = even, odd
     return planes[..., None].view(dtype.numpy).transpose(1, 2, 0, 3)
+
+
+def _grouped_operand(task: RunningTask, memory: NpuMemory, count: int, dtype: DType) -> Cube:
+    walk, group = task.reader_walk("operand", count), task.operand_group
+    planes, rows, pixels = walk.loops
+    step = rows.reach + pixels.count * pixels.step + task[planes.field] * task.chip.atom_bytes
+    if step == group * planes.step:
+        return memory.cube(task, walk, dtype.numpy)
+    jumps = (Loop(2, index // group * step + index % group * planes.step, planes.field) for index in range(count))
+    found = np.stack([memory.view(task, Walk(walk.address, (jump, rows, pixels)))[1] for jump in jumps])
+    return found[..., None].view(dtype.numpy).transpose(1, 2, 0, 3)

@@ -84,8 +84,8 @@ def _planes(task: RunningTask, pixels: NDArray[Any]) -> Atoms:
 def _cuts_afresh(task: RunningTask, planes: Atoms) -> bool:
     """Whether the writer cuts a convolution's pixels into several groups of a size of its own."""
     pixels, wanted = planes[0].size, task[_HEIGHT] * task[_WIDTH]
-    in_all = task.planes(task["DPU_WDMA_SIZE_0.CHANNEL_WDMA"], task.bits("DPU_DATA_FORMAT.OUT_PRECISION")) * wanted
-    return task.convolves and pixels > wanted and pixels % wanted == 0 and in_all == planes.size
+    same_volume = task["DPU_WDMA_SIZE_0.CHANNEL_WDMA"] * wanted == task["DPU_DATA_CUBE_CHANNEL.CHANNEL"] * pixels
+    return task.convolves and pixels > wanted and pixels % wanted == 0 and same_volume
 
 
 def _largest_channel(task: RunningTask, pixels: NDArray[Any]) -> NDArray[Any]:
