@@ -12,6 +12,7 @@ _IDLE_BANKS = BANKS.as_warning("Vendor streams always share out every bank; the 
 WEIGHT_BANKS = Rule("weight-banks", "error", "The output is likely to be garbage.")
 ENTRIES = Rule("data-entries", "warning", "The effect is not known; some streams that differ here pass on a board.")
 DATA_BANKS = Rule("data-banks", "warning", "Rows that do not fit are reported to come out as garbage.")
+PAST_WEIGHT_START = Rule(DATA_BANKS.name, "error", "The rows that do not fit are reported to be wrong.")
 BANK_SLACK = Rule("bank-slack", "warning", "The last rows are reported to be wrong for some such sizes.")
 COLUMN_BANKS = Rule(BANK_SLACK.name, "error", "The last rows are reported to be wrong.")
 FC_BANKS = Rule("fc-banks", "error", "The output is reported to be garbage.")
@@ -21,6 +22,7 @@ _SAFE_FILL = 0.97
 _FIXED_GRAINS = 80
 """The largest FEATURE_GRAINS that a program which passes on a board uses whatever the size of its input."""
 _DATA, _WEIGHT = "CNA_CBUF_CON0.DATA_BANK", "CNA_CBUF_CON0.WEIGHT_BANK"
+_WEIGHT_START = "CNA_CBUF_CON0.WEIGHT_START"
 _ENTRIES = "CNA_CBUF_CON1.DATA_ENTRIES"
 _WIDTH, _HEIGHT = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
 
@@ -45,6 +47,8 @@ def _check_shares(view: Checker) -> None:
         f"one group of kernels takes {group_bytes[task]:,} bytes, and a bank holds {view.chip.bank_bytes:,}.",
         needed,
     )  # fmt: skip
+    if view.places_rows:
+        return
     # Either count may be the wrong one. It is the weights' when the input needs all the banks that it has.
     data_fixed = (data == units_for(view.cbuf_input_bytes, view.chip.bank_bytes)) & (data + needed <= banks)
     data_fixed |= weight >= banks
@@ -63,8 +67,10 @@ def _check_entries(view: Checker) -> None:
         ENTRIES, sure & view.planar & view.on("CNA_CONV_CON3.CONV_X_STRIDE"), _ENTRIES, view.row_entries,
         lambda task: f"a row of {width[task]} pixels in {planes[task]} planes takes that many entries",
     )  # fmt: skip
+    if not view.chip.line_stride_in_pixels:
+        return
     unpadded = (view.input_row == width) & (view[_ENTRIES] == width * height)
-    high_bits, low_bits = np.divmod(view.packed_entries, view.schema.field(_ENTRIES).limit + 1)
+    high_bits, low_bits = np.divmod(view.packed_entries, view.field(_ENTRIES).limit + 1)
     view.expect(
         ENTRIES, sure & view.packed & (view[_ENTRIES] == low_bits), "CNA_CBUF_CON1.RESERVED_0", high_bits,
         "the vendor lets a large DATA_ENTRIES run on into these bits",
@@ -79,6 +85,15 @@ def _check_room(view: Checker) -> None:
     sure = view.sure("CNA_CONV_CON1", "CNA_DATA_SIZE0", "CNA_DATA_SIZE1", _DATA)
     size, banks, height = view.cbuf_input_bytes, view[_DATA], view[_HEIGHT]
     needed = units_for(size, view.chip.bank_bytes)
+    if view.places_rows:
+        end = units_for(size + view.first_data_bank * view.chip.bank_bytes, view.chip.entry_bytes)
+        view.report(
+            PAST_WEIGHT_START, sure & (end > view[_WEIGHT_START]), _WEIGHT_START,
+            lambda task: f"WEIGHT_START is {view[_WEIGHT_START][task]} and should be at least {end[task]}, or the tile "
+            f"smaller: its {height[task]} rows take {size[task]:,} bytes in whole entries.",
+            rounded_up(end, view.chip.bank_entries),
+        )  # fmt: skip
+        return
 
     def overflows(task: int) -> str:
         return (
@@ -102,8 +117,10 @@ def _check_room(view: Checker) -> None:
 def _check_grains(view: Checker) -> None:
     """FEATURE_GRAINS is the number of rows that are fetched before the multipliers start."""
     name = "CNA_CONV_CON2.FEATURE_GRAINS"
+    if "usual" in view.field(name).notes:
+        return
     # Some programs let a large value run on into the bits above the field.
-    grains = view[name] + view["CNA_CONV_CON2.RESERVED_1"] * (view.schema.field(name).limit + 1)
+    grains = view[name] + view["CNA_CONV_CON2.RESERVED_1"] * (view.field(name).limit + 1)
     height, span = view[_HEIGHT], view.span("Y")
     least, most = np.minimum(span, height), np.maximum(height + 2 * span, _FIXED_GRAINS)
     # Matrix multiplications, which are one pixel wide, use up to the even number of rows that fills two banks.

@@ -42,10 +42,10 @@ def check(view: Checker) -> None:
 
 
 def _check_links(view: Checker) -> None:
-    links, lengths, closed = view[_LINK], view[_LENGTH], view.started
+    links, lengths, closed = view[_LINK], view.link_amount, view.started
     for name, values in ((_LINK, links), (_LENGTH, lengths)):
         problem = f"The last task of a chain should leave {name.partition('.')[2]} at 0."
-        view.report(OPEN_CHAIN, view.last & (values != 0), name, problem, 0)
+        view.report(OPEN_CHAIN, view.last & (values != 0), name, problem, int(view.field(name).minus_one))
     if view.trace.omits_zeros:
         return
     # A network's multi-core schedule borrows whole ops from the one-core chain, so links hold only within an op.
@@ -65,7 +65,7 @@ def _check_links(view: Checker) -> None:
             rule, linked & np.roll(closed, -1) & wrong, _LENGTH,
             lambda task: f"PC_DATA_AMOUNT is {lengths[task]} and should be {amounts[task]}: "
             f"task {task + 1} has {counts[task]} words.",
-            amounts,
+            amounts + view.field(_LENGTH).minus_one,
         )  # fmt: skip
 
 
@@ -95,7 +95,7 @@ def _check_pointer(view: Checker, name: str) -> None:
 def _check_interrupts(view: Checker) -> None:
     def bits(block: str) -> int:
         names = (f"PC_INTERRUPT_MASK.{event}_{group}" for event in _INTERRUPTS[block] for group in (0, 1))
-        return sum(view.schema.field(name).mask for name in names)
+        return sum(view.field(name).mask for name in names)
 
     raised = np.sum([view.runs(block) * bits(block) for block in _INTERRUPTS], axis=0)
     masks = np.array([-1 if task.interrupt_mask is None else task.interrupt_mask for task in view.tasks], np.int64)

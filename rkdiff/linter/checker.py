@@ -9,6 +9,8 @@ import numpy as np
 
 from rkdiff.decode.state import State
 from rkdiff.decode.view import Mask, Numbers, TraceView
+from rkdiff.hardware.chip import RK3588
+from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import START_TARGET, WORD_BYTES, Words, words_of
 from rkdiff.linter.finding import Finding, Rule
 from rkdiff.trace import Trace
@@ -79,15 +81,20 @@ class Checker(TraceView):
 
     def sure(self, *names: str) -> Mask:
         """The tasks that use these fields or registers, and for which the stream settles their values."""
-        result = self._settles(names[0].partition(".")[0])
+        result = self._settles(self._register_of(names[0]))
         for name in names[1:]:
-            result = result & self._settles(name.partition(".")[0])
+            result = result & self._settles(self._register_of(name))
         return result
+
+    def _register_of(self, name: str) -> str:
+        return (self.own_name(name) or name).partition(".")[0]
 
     def _settles(self, register: str) -> Mask:
         if register not in self._settled:
             known = self.state.in_effect(register)
-            if self.trace.omits_zeros:
+            if not self.schema.has_register(register):
+                known = self.runs(schema_of(RK3588).register(register).block)
+            elif self.trace.omits_zeros:
                 # What seems to be inherited may have been overwritten by a zero that the dump left out.
                 known = self.runs(self.schema.register(register).block) & (self.writes(register) | ~known)
             self._settled[register] = known
@@ -96,9 +103,14 @@ class Checker(TraceView):
     def report(
         self, rule: Rule, wrong: Mask, name: str, problem: Wording, expected: Numbers | int | None = None
     ) -> None:
-        """Record one finding for all the wrong tasks. `expected` is a quantity."""
-        if not np.count_nonzero(wrong):
+        """Record one finding for all the wrong tasks. `expected` is a quantity.
+
+        Where the chip lacks the field, the finding names the one that stands in for it, or there is none.
+        """
+        if not np.count_nonzero(wrong) or (name and not self.own_name(name)):
             return
+        if name:
+            name, expected = self.own_name(name), expected if self.has(name) else None
         tasks = tuple(np.flatnonzero(wrong).tolist())
         task, value, right = tasks[0], None, None
         if name:
@@ -112,8 +124,8 @@ class Checker(TraceView):
         )
 
     def expect(self, rule: Rule, where: Mask, name: str, expected: Numbers | int, reason: Wording) -> None:
-        """Report the tasks in which a field does not stand for the expected quantity."""
-        if not np.count_nonzero(where):
+        """Report the tasks in which a field does not stand for the expected quantity, if the chip has that field."""
+        if not np.count_nonzero(where) or not self.has(name):
             return
         field = self.schema.field(name)
 

@@ -35,7 +35,7 @@ def check(view: Checker) -> None:
 
 
 def _check_table_loads(view: Checker) -> None:
-    field = view.schema.field(_ENTRY)
+    field = view.field(_ENTRY)
     loads = view.writes(field.register) & view.on("DPU_LUT_ACCESS_CFG.LUT_ACCESS_TYPE")
     if not loads.any():
         return
@@ -66,7 +66,7 @@ def _check_table_use(view: Checker) -> None:
         lambda task: f"The table's results are made signed by an OUT_CVT_OFFSET of {view[offset][task]}.",
     )  # fmt: skip
     view.report(
-        TABLE_WIDTH, looks_up & (view[_WIDTH] >= view.schema.field(_WIDTH).limit), _WIDTH,
+        TABLE_WIDTH, looks_up & (view[_WIDTH] >= view.field(_WIDTH).limit), _WIDTH,
         lambda task: f"A table is applied to rows of {view[_WIDTH][task]} pixels, which fill the WIDTH field.",
     )  # fmt: skip
 

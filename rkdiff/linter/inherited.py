@@ -34,7 +34,7 @@ def check(view: Checker) -> None:
     if view.trace.omits_zeros:
         return
     for name, used in _uses(view):
-        if not (used & ~view.writes(name)).any():
+        if not view.schema.has_register(name) or not (used & ~view.writes(name)).any():
             continue
         field = next(field for field in view.schema.register(name).fields if not field.reserved)
         problem = f"This job has not written {name} in the register group that the task uses; write it, even if zero."

@@ -56,7 +56,7 @@ def _check_depthwise(view: Checker) -> None:
     sure = view.sure(*names)
     depthwise = np.sum([view.on(name) for name in names], axis=0) > len(names) // 2
     for name in (*names, f"{_RDMA_MODE}.CONV_MODE"):
-        field = view.schema.field(name)
+        field = view.field(name)
         right = depthwise * (field.value_of("DEPTHWISE") if field.enum else 1)
         view.expect(DEPTHWISE, sure, name, right, "every block must be in the same mode")
     planes = view.chip.entry_atoms

@@ -29,7 +29,7 @@ def check(view: Checker) -> None:
 def _check_stride(view: Checker, axis: str, size: str, side: str) -> None:
     """The op states the stride; without one, an output far too small for its input gives it away."""
     name = f"CNA_CONV_CON3.CONV_{axis}_STRIDE"
-    stride, most = view[name], view.schema.field(name).limit
+    stride, most = view[name], view.field(name).limit
     span = view.span(axis)
     room = view[f"CNA_DATA_SIZE0.DATAIN_{size}"] + view[f"CNA_PAD_CON0.PAD_{side}"] - span
     steps = view[f"CORE_DATAOUT_SIZE_0.DATAOUT_{size}"] - 1

@@ -14,6 +14,7 @@ INT16_OUTPUT = Rule("int16-output", "error", "The job is reported to time out.")
 _INPUT, _OUTPUT = "CNA_CONV_CON1.IN_PRECISION", "DPU_DATA_FORMAT.OUT_PRECISION"
 _MULTIPLIERS = ("CNA_CONV_CON1.PROC_PRECISION", "CORE_MISC_CFG.PROC_PRECISION")
 _DPU = ("DPU_DATA_FORMAT.IN_PRECISION", "DPU_DATA_FORMAT.PROC_PRECISION")
+_ON_SOME_CHIPS = ("CNA_CONV_CON1.WEIGHT_PRECISION", "CMAC_MISC_CFG.PROC_PRECISION")
 
 
 def check(view: Checker) -> None:
@@ -32,17 +33,17 @@ def check(view: Checker) -> None:
 
 def _check_convolution(view: Checker) -> None:
     """The type that most of the fields name is taken to be the right one."""
-    names = (*_MULTIPLIERS, _INPUT, *_DPU)
+    names = tuple(filter(view.has, (*_MULTIPLIERS, _INPUT, *_DPU, *_ON_SOME_CHIPS)))
     sure = view.sure(*names)
     # A type's code differs between blocks, so types are compared by their names.
-    labels = sorted({label for name in names for label in view.schema.field(name).enum.values()})
+    labels = sorted({label for name in names for label in view.field(name).enum.values()})
     types = np.stack([view.by_type(name, lambda dtype: labels.index(dtype.precision)) for name in names])
     if not (sure & (types != types[0])).any():
         return
     votes = (types[:, None] == types[None, :]).sum(axis=1)
     agreed = np.take_along_axis(types, votes.argmax(axis=0)[None], axis=0)[0]
     for name in names:
-        codes = {label: code for code, label in view.schema.field(name).enum.items()}
+        codes = {label: code for code, label in view.field(name).enum.items()}
         right = np.array([codes.get(label, -1) for label in labels])[agreed]
         where = sure & (right >= 0)
         if name == _INPUT:

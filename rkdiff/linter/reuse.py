@@ -32,38 +32,56 @@ def check(view: Checker) -> None:
     if not (view.on("CNA_CBUF_CON0.WEIGHT_REUSE") | view.on("CNA_CBUF_CON0.DATA_REUSE")).any():
         return
     operands = list(_operands(view))
-    earlier = np.cumsum(view.convolves) - view.convolves
-    opens = earlier == earlier[view.chain_start]
-    for operand, resident in zip(operands, _find_resident(view, operands), strict=True):
+    order, owners = _turns(view)
+    opens = np.zeros(len(view.tasks), bool)
+    opens[order[np.unique(owners[order], return_index=True)[1]]] = True
+    # Where cores share the CBUF, the compiler makes them wait with a convolution of one pixel that fetches nothing.
+    waits = view.on("CNA_CBUF_CON0.WEIGHT_REUSE") & view.on("CNA_CBUF_CON0.DATA_REUSE") & bool(view.chip.shared_banks)
+    waits &= view["CNA_DATA_SIZE3.DATAOUT_ATOMICS"] == 1
+    for operand, resident in zip(operands, _find_resident(view, operands, order, owners), strict=True):
         rule, noun, name = operand.rule, operand.noun, operand.reuse_field
-        reuses, fits = view.sure(name), operand.banks_filled <= operand.banks_given
+        reuses, fits = view.sure(name) & ~waits, operand.banks_filled <= operand.banks_given
         view.expect(rule, reuses & opens, name, 0, f"no earlier task of this job loaded {noun}")
         view.expect(rule, reuses & ~opens & ~fits, name, 0, f"the {noun} do not fit their banks")
         view.expect(rule, reuses & ~opens & fits & ~resident, name, 0, f"its banks do not hold these {noun}")
 
 
+def _turns(view: Checker) -> tuple[Numbers, Numbers]:
+    """The convolutions in the order in which they run, and for each task a number for the CBUF that it finds."""
+    tasks = np.flatnonzero(view.convolves)
+    if not view.chip.shared_banks:
+        return tasks, view.chain_start
+    jobs = np.repeat(np.arange(len(view.trace.jobs)), [len(job.tasks) for job in view.trace.jobs])
+    ops = np.array([task.op or 0 for task in view.tasks], np.int64)
+    numbers = np.arange(len(ops))
+    within_op = numbers - np.maximum.accumulate(np.where(view.first | (ops != np.roll(ops, 1)), numbers, 0))
+    several = np.array([job.cores > 1 for job in view.trace.jobs])[jobs]
+    keys = view.cores, np.where(several, within_op, numbers), ops * several, jobs
+    return tasks[np.lexsort([key[tasks] for key in keys])], jobs
+
+
 def _operands(view: Checker) -> Iterator[_Operand]:
     """Features start at bank 0 and weights at bank DATA_BANK: the vendor's GRU keeps three sets of weights that way."""
     data_banks, bank = view["CNA_CBUF_CON0.DATA_BANK"], view.chip.bank_bytes
+    after_data = view.weights_start_byte // bank
     sizes = ("CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT", "CNA_DATA_SIZE1.DATAIN_CHANNEL")
     source = [view.buffers("CNA_FEATURE_DATA_ADDR"), *(view[name] for name in (view.input_walk.address, *sizes))]
     filled = units_for(view.cbuf_input_bytes, bank)
-    yield _Operand(STALE_DATA, "input rows", "CNA_CBUF_CON0.DATA_REUSE", 0 * data_banks, filled, data_banks, source)
+    first = view.first_data_bank
+    yield _Operand(STALE_DATA, "input rows", "CNA_CBUF_CON0.DATA_REUSE", first, filled, data_banks, source)
 
     size, given = view["CNA_WEIGHT_SIZE0.WEIGHT_BYTES"], view["CNA_CBUF_CON0.WEIGHT_BANK"]
-    source = [view.buffers("CNA_DCOMP_ADDR0"), view["CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0"], size, data_banks]
+    source = [view.buffers("CNA_DCOMP_ADDR0"), view["CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0"], size, after_data]
     filled = units_for(size, bank)
-    yield _Operand(STALE_WEIGHTS, "weights", "CNA_CBUF_CON0.WEIGHT_REUSE", data_banks, filled, given, source)
+    yield _Operand(STALE_WEIGHTS, "weights", "CNA_CBUF_CON0.WEIGHT_REUSE", after_data, filled, given, source)
 
 
-def _find_resident(view: Checker, operands: list[_Operand]) -> Mask:
+def _find_resident(view: Checker, operands: list[_Operand], order: Numbers, owners: Numbers) -> Mask:
     """For each operand and task, whether the banks hold that operand when the task starts."""
     resident = np.zeros((len(operands), len(view.tasks)), bool)
-    sources = [
-        list(zip(*(values.tolist() for values in (*each.source, view.chain_start)), strict=True)) for each in operands
-    ]
+    sources = [list(zip(*(values.tolist() for values in (*each.source, owners)), strict=True)) for each in operands]
     content: dict[int, tuple[int, ...]] = {}
-    for task in np.flatnonzero(view.convolves).tolist():
+    for task in order.tolist():
         for number, operand in enumerate(operands):
             first, source = int(operand.first_bank[task]), sources[number][task]
             banks = range(first, first + min(operand.banks_filled[task], operand.banks_given[task]))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from rkdiff.decode.view import Mask
-from rkdiff.linter.checker import Checker, rounded_up
+from rkdiff.decode.view.task import COMMON_USE, TABLE_USE
+from rkdiff.linter.checker import Checker, rounded_up, units_for
 from rkdiff.linter.finding import Rule
 
 SIZES = Rule("sizes-disagree", "error", "The blocks count different amounts of data: expect a stall or a wrong output.")
@@ -16,6 +17,7 @@ WEIGHT_BYTES = Rule("weight-bytes", "error", "Some kernels are never read.")
 _SURPLUS_WEIGHTS = WEIGHT_BYTES.as_warning("The effect of reading more than the kernels is not known.")
 
 _CORE_CHANNELS = "CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL"
+_WIDTH, _HEIGHT = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
 _COPIES = {
     "width": (
         "CNA_DATA_SIZE2.DATAOUT_WIDTH", "CORE_DATAOUT_SIZE_0.DATAOUT_WIDTH", "DPU_DATA_CUBE_WIDTH.WIDTH",
@@ -45,11 +47,15 @@ def check(view: Checker) -> None:
 def _check_output(view: Checker) -> None:
     plain = view.convolves & view.writes_planes
     agreed, certain = {}, {}
-    for size, names in _COPIES.items():
+    for size, copies in _COPIES.items():
+        names = list(filter(view.has, copies))
         values = np.stack([view[name] for name in names])
         sure = np.stack([view.sure(name) for name in names])
         # The vendor leaves DPU_RDMA's sizes, the last copy, unset in some transposed convolutions.
         sure[-1] &= ~view.on("CNA_CONV_CON1.DECONV")
+        # Where operands that all channels share come from memory, it may run for those alone.
+        if view.has(COMMON_USE["BS"]):
+            sure[-1] &= view.on(TABLE_USE["BS"]) | view.on(TABLE_USE["BN"]) | view.stage_reads_memory("EW")
         votes = ((values[:, None] == values[None, :]) & sure[None, :]).sum(axis=1) * sure
         agreed[size] = np.take_along_axis(values, votes.argmax(axis=0)[None], axis=0)[0]
         certain[size] = sure.any(axis=0)
@@ -67,7 +73,7 @@ def _check_output(view: Checker) -> None:
 
 def _check_dma(view: Checker) -> None:
     """The feature DMA is told the input's size separately from the block that computes with it."""
-    width, height = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
+    width, height = _WIDTH, _HEIGHT
     channels = "CNA_DATA_SIZE1.DATAIN_CHANNEL"
     sure = view.sure(width, channels, "CNA_CONV_CON1")
 
@@ -76,6 +82,14 @@ def _check_dma(view: Checker) -> None:
         view.expect(DMA_SIZE, sure & short, name, view[other], why)
         view.expect(_OTHER_DMA_SIZE, sure & ~(short | excused), name, view[other], why)
 
+    name = "CNA_FC_DATA_SIZE1.DMA_CHANNEL"
+    bits = view.bits("CNA_CONV_CON1.IN_PRECISION")
+    short = view.planes(view[name], bits) < view.planes(view.real_input_channels, bits)
+    if view.places_rows:
+        compare(name, "CNA_DATA_SIZE1.DATAIN_CHANNEL_REAL", short & view.planar, view.packed)
+        _check_fetched_pixels(view, sure)
+        return
+    compare(name, channels, short)
     name = "CNA_FC_DATA_SIZE0.DMA_WIDTH"
     # DATAIN_WIDTH may count columns of padding, which the DMA need not fetch.
     steps = (view["CNA_DATA_SIZE2.DATAOUT_WIDTH"] - 1) * view["CNA_CONV_CON3.CONV_X_STRIDE"]
@@ -85,9 +99,16 @@ def _check_dma(view: Checker) -> None:
     compare(name, width, narrower & ~enough, narrower & enough)
     name = "CNA_FC_DATA_SIZE0.DMA_HEIGHT"
     compare(name, height, view[name] < view[height])
-    name = "CNA_FC_DATA_SIZE1.DMA_CHANNEL"
-    bits = view.bits("CNA_CONV_CON1.IN_PRECISION")
-    compare(name, channels, view.planes(view[name], bits) < view.planes(view.real_input_channels, bits))
+
+
+def _check_fetched_pixels(view: Checker, sure: Mask) -> None:
+    """Such a chip may fetch rows of another length than it computes with, and counts packed rows in atoms."""
+    columns, rows = "CNA_FC_DATA_SIZE0.DMA_WIDTH", "CNA_FC_DATA_SIZE0.DMA_HEIGHT"
+    width = np.where(view.packed, units_for(view[_WIDTH] * view.pixel_bytes, view.chip.atom_bytes), view[_WIDTH])
+    height = view[_HEIGHT] - view.kept_rows
+    short = sure & (view[columns] * view[rows] < width * height)
+    view.expect(DMA_SIZE, short & (view[columns] < width), columns, width, "a row of the input has that many atoms")
+    view.expect(DMA_SIZE, short & (view[columns] >= width), rows, height, "DATAIN_HEIGHT gives the input that size")
 
 
 def _check_weight_bytes(view: Checker) -> None:

@@ -65,7 +65,7 @@ def _check_blocks(view: Checker) -> None:
         right &= ~((~view.runs(block) & (masks & START_BITS[block] == 0)) * START_BITS[block])
     right = np.where(starts(sum(set(START_BITS.values())) - START_BITS["PC"]) | (masks < 0), right, masks)
 
-    for field in map(view.schema.field, (_FIRST_BIT, _OTHER_BITS)):
+    for field in dict.fromkeys(view.field(view.own_name(name)) for name in (_FIRST_BIT, _OTHER_BITS)):
         view.report(
             START_MASK, view.started & ((values ^ right) & field.mask != 0), field.full_name,
             lambda task: f"The start value is {values[task]:#x}; the task's settings call for {right[task]:#x}.",

@@ -37,7 +37,14 @@ def check(view: Checker) -> None:
     _check_output(view)
     whole_rows = rounded_up(view[_WIDTH], view.chip.packed_row_alignment) == view[_LINE]
     why = "the vendor's runtime pads the width of packed pixels together with LINE_STRIDE"
-    view.expect(PACKED_WIDTH, sure & view.packed & whole_rows, _WIDTH, view[_LINE], why)
+    view.expect(
+        PACKED_WIDTH, sure & view.packed & whole_rows & view.chip.line_stride_in_pixels, _WIDTH, view[_LINE], why
+    )
+
+
+def _line_stride(view: Checker, pixels: Numbers) -> Numbers:
+    """The LINE_STRIDE of rows that are this many pixels apart."""
+    return units_for(pixels * view.pixel_bytes, view.line_unit_bytes) * view.line_rows
 
 
 def _check_declared_layout(view: Checker, sure: Mask) -> tuple[Mask, Numbers]:
@@ -73,11 +80,11 @@ def _check_declared_layout(view: Checker, sure: Mask) -> tuple[Mask, Numbers]:
     row = np.where(~packed & (height * width == 1), units_for(channels, atom), row)
     laid_out = declared & (packed == view.packed)
     view.expect(
-        LINE_STRIDE, laid_out & (view[_HEIGHT] > 1), _LINE, row * view.line_rows,
+        LINE_STRIDE, laid_out & (view[_HEIGHT] > 1), _LINE, _line_stride(view, row),
         lambda task: f"the input's rows are {row[task]} pixels apart",
     )  # fmt: skip
     plane = np.maximum(of_tensor(lambda tensor: tensor.plane_stride), height * width)
-    right_rows = (view[_LINE] == row * view.line_rows) | (view[_HEIGHT] == 1)
+    right_rows = (view[_LINE] == _line_stride(view, row)) | (view[_HEIGHT] == 1)
     _expect_plane(view, SURF_STRIDE, laid_out & right_rows & ~packed, plane)
     return declared, plane
 
@@ -87,7 +94,7 @@ def _check_undeclared_layout(view: Checker, where: Mask, stored_plane: Numbers) 
     width, height = view[_WIDTH], view[_HEIGHT]
     crooked = (view.input_row < width) | (view[_LINE] % view.line_rows != 0)
     view.expect(
-        LINE_STRIDE, where & (height > 1) & crooked, _LINE, width * view.line_rows,
+        LINE_STRIDE, where & (height > 1) & crooked, _LINE, _line_stride(view, width),
         lambda task: f"rows of {width[task]} pixels need that, or more if they have gaps",
     )  # fmt: skip
     area = height * view.input_row
@@ -128,8 +135,10 @@ def _check_output(view: Checker) -> None:
     within_rows = view.on("DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0") & (stride < area)
     gaps = several & ~small
     cases = {SURF_ADD: gaps & ~within_rows, _SPARSE_ROWS: gaps & within_rows}
+    # A chip may store the distance less what the task writes of a plane.
+    own = view.own_name(name)
     for rule, where in (cases | {_OVERLAP: several & small, _UNUSED_SURF_ADD: ~several}).items():
         view.expect(
-            rule, plain & ~cramped & where, name, stride * group,
+            rule, plain & ~cramped & where, own, stride * group - view[name] + view[own],
             lambda task: f"a group has {group[task]} planes (SIZE_E_0 + 1) of {stride[task]} atoms (DST_SURF_STRIDE)",
         )  # fmt: skip

@@ -56,6 +56,8 @@ def check(view: Checker) -> None:
 
 def _usual_value(field: Field, chip: Chip) -> int | None:
     """As stored. None for a field that this rule leaves alone."""
+    if "usual" in field.notes:
+        return int(field.notes["usual"], 0)
     if field.full_name in _LONGEST_BURST.split():
         return chip.burst_beats - field.minus_one
     if field.full_name in _ALWAYS_ZERO.split() or (

@@ -168,10 +168,10 @@
   </reg32>
   <reg32 offset="0x1078" name="DMA_CON0">
     <bitfield name="DATA_BURST_LEN" low="0" high="3" add="1"/>
-    <bitfield name="FETCH_PIXEL_LEN" low="8" high="15" rk:arithmetic="no"
+    <bitfield name="FETCH_PIXEL_LEN" low="8" high="15" rk:usual="28" rk:arithmetic="no"
         brief="Guess: the pixels that are fetched at a time. The compiler always writes 28."/>
     <bitfield name="WEIGHT_BURST_LEN" low="16" high="19" add="1"/>
-    <bitfield name="FETCH_EN" pos="20"
+    <bitfield name="FETCH_EN" pos="20" rk:usual="1"
         brief="Not known. The compiler always sets it, and without it a board gives a constant."/>
   </reg32>
   <reg32 offset="0x107c" name="DMA_CON1">
@@ -332,7 +332,7 @@
     <bitfield name="FLYING_MODE" pos="0"/>
     <bitfield name="OUTPUT_MODE" low="1" high="3" type="output_mode"/>
     <bitfield name="CONV_MODE" low="4" high="5"/>
-    <bitfield name="BURST_LEN" low="6" high="8" brief="Guess: the length of a burst. The compiler always writes 4."/>
+    <bitfield name="BURST_LEN" low="6" high="8" rk:usual="4" brief="Guess: the length of a burst. The compiler always writes 4."/>
     <bitfield name="SURF_LEN" low="9" high="24"/>
     <bitfield name="NONALIGN" pos="25"/>
     <bitfield name="RGP_TYPE" low="26" high="29"/>
@@ -605,7 +605,7 @@
     <bitfield name="MRDMA_DISABLE" pos="4"/>
     <bitfield name="PROC_PRECISION" low="5" high="7"/>
     <bitfield name="COMB_USE" low="8" high="10"/>
-    <bitfield name="BURST_LEN" low="12" high="14" brief="Guess: the length of a burst. The compiler always writes 4."/>
+    <bitfield name="BURST_LEN" low="12" high="14" rk:usual="4" brief="Guess: the length of a burst. The compiler always writes 4."/>
     <bitfield name="IN_PRECISION" low="15" high="17"/>
   </reg32>
   <reg32 offset="0x5048" name="RDMA_SRC_DMA_CFG">

@@ -64,7 +64,7 @@
     <bitfield name="GROUP_LINE_OFF" pos="29"/>
   </reg32>
   <reg32 offset="0x1010" name="CONV_CON2" brief="When the multiplier array may start.">
-    <bitfield name="FEATURE_GRAINS" low="0" high="11"
+    <bitfield name="FEATURE_GRAINS" low="0" high="11" rk:usual="0xfff"
         brief="Guess: the input rows to wait for. The compiler always writes 0xfff."/>
   </reg32>
   <reg32 offset="0x1014" name="CONV_CON3">
@@ -79,7 +79,7 @@
     <bitfield name="DATA_END_BANK" low="0" high="7" rk:arithmetic="no"
         brief="The bank after the input's last. It is DATA_BANK, or twice that on the second of two cores."/>
     <bitfield name="DATA_BANK" low="8" high="15" rk:same="CNA_CBUF_CON0.DATA_BANK"/>
-    <bitfield name="DATA_FETCH_EN" pos="30"
+    <bitfield name="DATA_FETCH_EN" pos="30" rk:usual="1"
         brief="Guess. The compiler always sets it, and a board computes wrongly without it."/>
     <bitfield name="KEEP_ROWS" pos="31"
         brief="The first rows of the window are those that the previous task left in the CBUF, and are not fetched."/>
@@ -483,7 +483,7 @@
   </reg32>
   <reg32 offset="0x40c0" name="WDMA_CFG" brief="Settings of the writer.">
     <bitfield name="FROM_CORE" pos="8" rk:arithmetic="no" brief="Set after a convolution."/>
-    <bitfield name="WDMA_LIMITS" low="16" high="27" rk:arithmetic="no"
+    <bitfield name="WDMA_LIMITS" low="16" high="27" rk:usual="0x444" rk:arithmetic="no"
         brief="Not known. The compiler always writes 0x444."/>
   </reg32>
   <reg32 offset="0x40c8" name="WDMA_SIZE_2" brief="The size of a reordered output.">
@@ -493,10 +493,10 @@
     <bitfield name="RUN_LENGTH" low="0" high="31" brief="The bytes of each of RUN_COUNT runs."/>
   </reg32>
   <reg32 offset="0x40d0" name="WDMA_MASK" brief="The bytes of an atom that are written.">
-    <bitfield name="BYTE_MASK" low="0" high="15"
+    <bitfield name="BYTE_MASK" low="0" high="15" rk:usual="0xffff"
         brief="A bit for each byte. The compiler sets all; on a board, bytes without theirs stay unwritten."/>
     <bitfield name="DEAL_RUNS" pos="19" brief="Guess: values go to the RUN_COUNT runs in turn, as in a softmax."/>
-    <bitfield name="WDMA_EN" pos="22" rk:arithmetic="no" brief="Not known. The compiler always sets it."/>
+    <bitfield name="WDMA_EN" pos="22" rk:usual="1" rk:arithmetic="no" brief="Not known. The compiler always sets it."/>
   </reg32>
   <reg32 offset="0x4100" name="LUT_ACCESS_CFG">
     <bitfield name="LUT_ADDR" low="0" high="9"/>

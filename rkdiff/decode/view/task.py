@@ -270,7 +270,11 @@ class TaskView(FieldReader[N, B]):
     def cbuf_input_bytes(self) -> N:
         """The room for the rows that the kernel reaches. The size of a packed pixel is inferred from vendor streams."""
         steps = (self["CORE_DATAOUT_SIZE_0.DATAOUT_HEIGHT"] - 1) * self["CNA_CONV_CON3.CONV_Y_STRIDE"]
-        planar = self.row_entries * self.chip.entry_bytes * self.least(self[_HEIGHT], steps + self.span("Y"))
+        entry_rows = self.chip.entry_bytes * self.least(self[_HEIGHT], steps + self.span("Y"))
+        planar = self.row_entries * entry_rows
+        if not self.chip.line_stride_in_pixels:
+            stated = self["CNA_CBUF_CON4.ROW_ENTRIES" if self.places_rows else "CNA_CBUF_CON1.DATA_ENTRIES"]
+            return self.where(self.packed, stated * entry_rows, planar)
         pixel_bytes = self.where(self.pixel_channels > 1, 4, 1) * self.bits(_MAC_TYPE) // 2
         return self.where(self.packed, self.packed_entries * pixel_bytes, planar)
 
