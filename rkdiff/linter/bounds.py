@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rkdiff.decode.state import NO_BUFFER
-from rkdiff.decode.view import Footprint, Mask, Numbers, footprints
+from rkdiff.decode.view import Footprint, Numbers, footprints
 from rkdiff.linter.checker import Checker, rounded_up
 from rkdiff.linter.finding import Rule
 from rkdiff.trace import Buffer, Trace
@@ -34,7 +34,7 @@ def _check_access(view: Checker, access: Footprint) -> None:
     index = view.buffers(name.partition(".")[0])
     sizes = np.array([buffer.size if buffer else 0 for buffer in buffers])[index]
     bases = np.array([(buffer.address or 0) % space if buffer else 0 for buffer in buffers])[index]
-    used, offsets = access.used & view.sure(name) & ~_fill_callers_buffer(view), view[name]
+    used, offsets = access.used & view.sure(name) & ~view.fills_callers_buffer, view[name]
     ends = offsets + access.size
     verb = "writes" if access.role == "output" else "reads"
 
@@ -68,12 +68,6 @@ def _check_access(view: Checker, access: Footprint) -> None:
             NO_SUCH_BUFFER, used & (index == NO_BUFFER), name,
             lambda task: f"The task {verb} at {offsets[task]:#x}, which lies in no buffer; it should point into one.",
         )  # fmt: skip
-
-
-def _fill_callers_buffer(view: Checker) -> Mask:
-    """Some chips' compiler ends with tasks that convert the output. The runtime points them at the caller's memory."""
-    ops = {number for number, op in enumerate(view.trace.ops) if op.type == "OutputOperator"}
-    return np.array([task.op in ops for task in view.tasks], bool)
 
 
 def _room_in_arena(trace: Trace, buffers: list[Buffer | None]) -> Numbers:

@@ -70,6 +70,12 @@ class Checker(TraceView):
         indices[self.tasks_of(found)] = found
         return indices
 
+    @cached_property
+    def fills_callers_buffer(self) -> Mask:
+        """Some chips' compiler ends with tasks that convert the output, which the runtime completes if it uses them."""
+        ops = {number for number, op in enumerate(self.trace.ops) if op.type == "OutputOperator"}
+        return np.array([task.op in ops for task in self.tasks], bool)
+
     @property
     def started(self) -> Mask:
         return self.start_words >= 0

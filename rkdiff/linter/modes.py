@@ -58,7 +58,8 @@ def _check_depthwise(view: Checker) -> None:
     for name in (*names, f"{_RDMA_MODE}.CONV_MODE"):
         field = view.field(name)
         right = depthwise * (field.value_of("DEPTHWISE") if field.enum else 1)
-        view.expect(DEPTHWISE, sure, name, right, "every block must be in the same mode")
+        where = sure & view.reads_by_channel if name.startswith(_RDMA_MODE) else sure
+        view.expect(DEPTHWISE, where, name, right, "every block must be in the same mode")
     planes = view.chip.entry_atoms
     narrow = view.bits("DPU_DATA_FORMAT.OUT_PRECISION") == view.bits("CNA_CONV_CON1.PROC_PRECISION")
     for number in range(3):

@@ -40,7 +40,10 @@ def check(view: Checker) -> None:
     waits &= view["CNA_DATA_SIZE3.DATAOUT_ATOMICS"] == 1
     for operand, resident in zip(operands, _find_resident(view, operands, order, owners), strict=True):
         rule, noun, name = operand.rule, operand.noun, operand.reuse_field
-        reuses, fits = view.sure(name) & ~waits, operand.banks_filled <= operand.banks_given
+        reuses = view.sure(name) & ~waits
+        fits: Mask = operand.banks_filled <= operand.banks_given
+        # The second core of a shared CBUF can use weights as they pass through for the first.
+        fits |= (view.cores > 0) & bool(view.chip.shared_banks) & (rule is STALE_WEIGHTS)
         view.expect(rule, reuses & opens, name, 0, f"no earlier task of this job loaded {noun}")
         view.expect(rule, reuses & ~opens & ~fits, name, 0, f"the {noun} do not fit their banks")
         view.expect(rule, reuses & ~opens & fits & ~resident, name, 0, f"its banks do not hold these {noun}")

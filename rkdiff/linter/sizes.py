@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from rkdiff.decode.view import Mask
-from rkdiff.decode.view.task import COMMON_USE, TABLE_USE
 from rkdiff.linter.checker import Checker, rounded_up, units_for
 from rkdiff.linter.finding import Rule
 
@@ -18,6 +17,7 @@ _SURPLUS_WEIGHTS = WEIGHT_BYTES.as_warning("The effect of reading more than the 
 
 _CORE_CHANNELS = "CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL"
 _WIDTH, _HEIGHT = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
+_STORED_WIDTH = "CNA_CBUF_CON1.DATA_WIDTH"
 _COPIES = {
     "width": (
         "CNA_DATA_SIZE2.DATAOUT_WIDTH", "CORE_DATAOUT_SIZE_0.DATAOUT_WIDTH", "DPU_DATA_CUBE_WIDTH.WIDTH",
@@ -45,7 +45,7 @@ def check(view: Checker) -> None:
 
 
 def _check_output(view: Checker) -> None:
-    plain = view.convolves & view.writes_planes
+    plain = view.convolves & view.writes_planes & ~view.fills_callers_buffer
     agreed, certain = {}, {}
     for size, copies in _COPIES.items():
         names = list(filter(view.has, copies))
@@ -53,9 +53,7 @@ def _check_output(view: Checker) -> None:
         sure = np.stack([view.sure(name) for name in names])
         # The vendor leaves DPU_RDMA's sizes, the last copy, unset in some transposed convolutions.
         sure[-1] &= ~view.on("CNA_CONV_CON1.DECONV")
-        # Where operands that all channels share come from memory, it may run for those alone.
-        if view.has(COMMON_USE["BS"]):
-            sure[-1] &= view.on(TABLE_USE["BS"]) | view.on(TABLE_USE["BN"]) | view.stage_reads_memory("EW")
+        sure[-1] &= view.reads_by_channel
         votes = ((values[:, None] == values[None, :]) & sure[None, :]).sum(axis=1) * sure
         agreed[size] = np.take_along_axis(values, votes.argmax(axis=0)[None], axis=0)[0]
         certain[size] = sure.any(axis=0)
@@ -96,7 +94,8 @@ def _check_dma(view: Checker) -> None:
     enough = view[name] >= steps + view.span("X") - view["CNA_PAD_CON0.PAD_LEFT"]
     enough |= view.packed & (view[name] > 0) & (rounded_up(view[name], view.chip.atom_bytes) >= view[width])
     narrower = view[name] < view[width]
-    compare(name, width, narrower & ~enough, narrower & enough)
+    padded = view.packed & (view[name] == view[_STORED_WIDTH]) if view.has(_STORED_WIDTH) else False
+    compare(name, width, narrower & ~enough, (narrower & enough) | padded)
     name = "CNA_FC_DATA_SIZE0.DMA_HEIGHT"
     compare(name, height, view[name] < view[height])
 

@@ -602,7 +602,6 @@
   <reg32 offset="0x5044" name="RDMA_FEATURE_MODE_CFG">
     <bitfield name="FLYING_MODE" pos="0"/>
     <bitfield name="CONV_MODE" low="1" high="2"/>
-    <bitfield name="MRDMA_DISABLE" pos="4"/>
     <bitfield name="PROC_PRECISION" low="5" high="7"/>
     <bitfield name="COMB_USE" low="8" high="10"/>
     <bitfield name="BURST_LEN" low="12" high="14" rk:usual="4" brief="Guess: the length of a burst. The compiler always writes 4."/>

@@ -106,6 +106,10 @@ _IMPLIED = (
     Implied("DPU_EW_CFG.EW_OP_SRC", "DPU_EW_CFG.EW_ALU_SRC", _operand_source),
     Implied("DPU_EW_CFG.EW_RELU_BYPASS", "DPU_EW_ALU_MIN.EW_ALU_MIN", lambda _: 1),
     Implied("DPU_EW_CFG.EW_DATA_MODE", f"{_RDMA}_ERDMA_CFG.ERDMA_DATA_MODE"),
+    Implied(
+        f"{_RDMA}_FEATURE_MODE_CFG.MRDMA_DISABLE", f"{_RDMA}_FEATURE_MODE_CFG.FLYING_MODE",
+        lambda view: 1 - view[f"{_RDMA}_FEATURE_MODE_CFG.FLYING_MODE"],
+    ),
     Implied(f"{_RDMA}_EW_SURF_NOTCH.EW_SURF_NOTCH", f"{_RDMA}_EW_SURF_STRIDE.EW_SURF_STRIDE", _operand_plane_gap),
     Implied("PPU_RDMA_RDMA_DATA_FORMAT.IN_PRECISION", "PPU_RDMA_RDMA_DATA_FORMAT.PROC_PRECISION", _pooled_element_size),
 )  # fmt: skip

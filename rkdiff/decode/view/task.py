@@ -139,6 +139,12 @@ class TaskView(FieldReader[N, B]):
             reads = adds | (self.off(f"{config}_MUL_BYPASS") & self.on(f"DPU_{stage}_MUL_CFG.{stage}_MUL_SRC"))
         return self.runs("DPU") & self.off(f"{config}_BYPASS") & reads
 
+    @cached_property
+    def reads_by_channel(self) -> B:
+        """DPU_RDMA runs, and not only for the operands that all channels share, which some chips keep in memory."""
+        needed = self.on(TABLE_USE["BS"]) | self.on(TABLE_USE["BN"]) | self.stage_reads_memory("EW")
+        return self.runs("DPU_RDMA") & (needed | (not self.has(COMMON_USE["BS"])))
+
     # The convolution's input
 
     @cached_property

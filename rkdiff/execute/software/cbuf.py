@@ -25,6 +25,8 @@ class ConvolutionBuffer:
 
     def __init__(self, chip: Chip) -> None:
         self._bytes = np.zeros((chip.shared_banks or chip.banks) * chip.bank_bytes, np.uint8)
+        self._streamed: Bytes | None = None
+        """Weights that do not fit their banks. A core that shares the CBUF can use them as they pass through."""
 
     def keep(self, task: RunningTask, operand: str, fetched: NDArray[Any]) -> Bytes:
         """Store what a task fetched as its "DATA" or "WEIGHT", and give its bytes, which must not be changed.
@@ -40,12 +42,16 @@ class ConvolutionBuffer:
         rest = content.size % banks.size
         banks[:rest] = content[content.size - rest :]
         banks[rest:] = content[content.size - banks.size : content.size - rest]
+        self._streamed = content.copy() if operand == "WEIGHT" and task.chip.shared_banks else None
         return content
 
     def reused(self, task: RunningTask, operand: str, size: int) -> Bytes:
         """The bytes that a task finds in its banks when it skips the fetch."""
         banks = self._banks(task, operand)
         check_size(size, f"CNA_CBUF_CON0.{operand}_REUSE")
+        streamed, self._streamed = self._streamed, None
+        if operand == "WEIGHT" and streamed is not None and streamed.size == size:
+            return streamed
         return banks[:size] if size <= banks.size else np.resize(banks, size)
 
     def window(self, task: RunningTask, fetched: NDArray[Any]) -> Bytes:

@@ -249,7 +249,7 @@ class _Stages:
         task, values = self._task, self._values
         scale = task.constant("DPU_OUT_CVT_SCALE.OUT_CVT_SCALE", INT16)
         offset, shift = task["DPU_OUT_CVT_OFFSET.OUT_CVT_OFFSET"], task["DPU_OUT_CVT_SHIFT.OUT_CVT_SHIFT"]
-        if values.integer:
+        if values.integer and (output.is_integer or not task["DPU_OUT_CVT_SHIFT.MINUS_EXP"]):
             if (scale, offset, shift) != (1, 0, 0):
                 offset_first, ties_away = task.on("DPU_OUT_CVT_SHIFT.CVT_TYPE"), task.on("DPU_OUT_CVT_SHIFT.CVT_ROUND")
                 values.convert(scale, offset, shift, offset_first=offset_first, ties_away=ties_away)
