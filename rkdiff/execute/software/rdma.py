@@ -61,7 +61,8 @@ def _table(task: RunningTask, memory: NpuMemory, address: str, blocks: int, use:
     if name not in columns:
         raise ExecutionError(f"the DPU waits for {whose} {name}, which is not read", field=use)
     walk = Walk(address, (Loop(blocks, size, _CHANNELS), Loop(size, 1, _CHANNELS)))
-    return memory.view(task, walk, np.uint8)[:, columns[name]]
+    blocked: Cube = memory.view(task, walk, np.uint8)
+    return blocked[:, columns[name]]
 
 
 @cache
