@@ -172,7 +172,9 @@ def _program_plan(
         ), buffers
 
     executable = None if seeded.own_scales else attach.with_other_tensors(alignment, index)
-    if seeded.own_scales or not alignment.same_tiling or attach.expects_other_bytes(alignment):
+    # Kernels that only pad a group change how the last group is packed.
+    own_packing = attach.expects_other_bytes(alignment, "CNA_WEIGHT_SIZE2.WEIGHT_KERNELS")
+    if seeded.own_scales or not alignment.same_tiling or own_packing:
         roles = dict.fromkeys(buffer.role for buffer in buffers if buffer.status != "equal")
         buffers = (
             *(buffer for buffer in buffers if buffer.role not in roles),

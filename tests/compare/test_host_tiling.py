@@ -11,6 +11,8 @@ from rkdiff.compare.programs.folder import with_left_outputs
 from rkdiff.layout.quantise import Quantisation, Scales
 from rkdiff.report.verdict import verdict
 from rkdiff.trace import Failure
+from rkdiff.workload import operands
+from rkdiff.workload.shape import Shape
 from tests.support.faults import changed, stream
 from tests.support.host_tiling import capture_of, host_result, host_tiles
 
@@ -49,6 +51,35 @@ def leaving(program, result, folder):
 def test_a_right_program_is_right_as_far_as_its_tasks_go(name):
     status, sentence = judged(capture_of(tiles(name)), name)
     assert (status, sentence.endswith("how the host assembles it was not checked")) == ("right", True)
+
+
+def test_tiles_that_are_zero_throughout_take_the_places_that_are_left(monkeypatch):
+    name, seeded = "c16_h11_w9_oc96_k3", operands.seeded_weights
+
+    def with_dead_kernels(*arguments):
+        weights = seeded(*arguments).copy()
+        weights[32:64] = 0
+        return weights
+
+    monkeypatch.setattr(operands, "seeded_weights", with_dead_kernels)
+    parts = tiles(name)
+    assert judged(capture_of(parts), name)[0] == "right"
+    assert "never computed" in judged(capture_of([parts[0], *parts[2:]]), name)[1]
+
+
+def test_kernels_that_pad_a_group_are_no_fault_of_the_weights():
+    name = "c64_h3_w3_oc24_k1"
+    padded = host_tiles(
+        "c64_h3_w3_oc32_k1",
+        3,
+        32,
+        weights=lambda _: np.pad(operands.seeded_weights(Shape.parse(name)), ((0, 8), (0, 0), (0, 0), (0, 0))),
+    )
+    diff = diff_traces(stream(name), capture_of(padded))
+    assert (diff.status, [buffer.differs for buffer in diff.comparison.buffers if buffer.role == "weights"]) == (
+        "right",
+        [False],
+    )
 
 
 def test_an_int8_program_is_judged_by_its_own_scales():

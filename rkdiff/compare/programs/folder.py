@@ -6,9 +6,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import open_memmap
 from numpy.typing import NDArray
 
 from rkdiff.compare.expectation import Expectation
@@ -79,9 +81,12 @@ def _read(folder: Path, name: str, shape: tuple[int, ...]) -> Array | None:
             continue
         with naming(f"${VARIABLE}/{path.name}"):
             try:
-                array = np.load(path) if suffix == "npy" else np.frombuffer(read_bytes(path), _RAW_TYPES[suffix])
-                array = np.asarray(array, np.float32)
-            except (ValueError, TypeError, EOFError) as error:
+                # Mapping the file takes no memory for a size that a damaged header claims.
+                stored = (
+                    open_memmap(path, "r") if suffix == "npy" else np.frombuffer(read_bytes(path), _RAW_TYPES[suffix])
+                )
+                array = stored.astype(np.float32, casting="same_kind", subok=False)
+            except (ValueError, TypeError, EOFError, OverflowError, SyntaxError, TokenError) as error:
                 raise RkdiffError(f"this is not an array of numbers: {error}") from None
             sizes = [[size for size in each if size != 1] for each in (array.shape, shape)]
             if array.size != math.prod(shape) or (len(sizes[0]) > 1 and sizes[0] != sizes[1]):

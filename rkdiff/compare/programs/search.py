@@ -118,7 +118,8 @@ class Volume:
         high = int(np.searchsorted(ordered, np.float32(block[anchor] + self._widest), "right"))
         if low >= high:
             return None
-        candidates = order[low : min(high, low + _MOST_CANDIDATES)]
+        nearest = int(np.searchsorted(ordered, block[anchor]))
+        candidates = order[max(low, nearest - _MOST_CANDIDATES // 2) : min(high, nearest + _MOST_CANDIDATES // 2)]
         corners = np.stack(np.unravel_index(candidates, self.values.shape)) - np.array(anchor)[:, None]
         probes = _probes(tuple(min(ours, theirs) for ours, theirs in zip(block.shape, self.values.shape, strict=True)))
         indices = corners[:, :, None] + np.stack(probes)[:, None]

@@ -19,6 +19,7 @@ from rkdiff.numerics.patterns import as_nchw
 from rkdiff.numerics.tolerance import result_allowance
 
 NO_TASK = -1
+_MOST_CORNERS = 16
 
 
 class Tile(NamedTuple):
@@ -85,6 +86,21 @@ class Mosaic:
         if match.is_whole and not free.all():
             self.repeats.append((tile, int(owners.max())))
 
+    def add_uniform(self, task: int, cube: Array) -> bool:
+        """Puts a result at the first corner of an empty part where it is right. Its last channels may be padding."""
+        empty = BOXES.of_tensor((self.owners == NO_TASK).reshape(self.expected.shape))
+        corners = empty.copy()
+        for axis in range(empty.ndim):
+            corners.swapaxes(0, axis)[1:] &= ~empty.swapaxes(0, axis)[:-1]
+        for corner in map(tuple, np.argwhere(corners)[:_MOST_CORNERS].tolist()):
+            match = self.search.at(BOXES, corner, self.decode(cube)).match
+            fits = (match.agrees & empty[match.window]).all(axis=(1, 2))
+            if fits[0] and match.values.shape[1:] == cube.shape[1:]:
+                channels = int(np.append(fits, False).argmin())
+                self.add(Tile(task, self.search.at(BOXES, corner, self.decode(cube[:channels]))))
+                return True
+        return False
+
 
 class Assembly:
     """The outputs of a program, put together from its tasks' results."""
@@ -104,7 +120,13 @@ class Assembly:
 
         cubes = self._cubes()
         unplaced = {}
-        for result in filter(lambda result: result.task in cubes, results):
+        # A result that is one value throughout, as after a ReLU, fits anywhere. It takes a place that is left over.
+        uniform = {task for task, cube in cubes.items() if cube.size > 1 and (cube == cube.flat[0]).all()}
+        for result in sorted((each for each in results if each.task in cubes), key=lambda each: each.task in uniform):
+            if result.task in uniform and any(
+                mosaic.add_uniform(result.task, cubes[result.task]) for mosaic in mosaics
+            ):
+                continue
             found = None
             for mosaic in mosaics:
                 found = mosaic.search.find(cubes[result.task], mosaic.decode)
