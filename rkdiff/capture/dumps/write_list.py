@@ -40,6 +40,7 @@ _HEADINGS = re.compile(
     rf"^(?=.{{0,200}}$)(?=.*\b(?:{_KEYS['register']})\b)(?=.*\b(?:{_KEYS['value']})\b)(?!.*[=:]|.*\d{{4}}).*", _FLAGS
 )
 _PART_OF_A_WRITE = re.compile(r"\b(?:tgt|target|reg|register|val|value) ?[=:] ?[\"']?\d", _FLAGS)
+_RECORD = re.compile(r"\{(?:\s{1,80}[\"']\w{1,20}[\"']: [^\n{}]{1,60}(?=\n)){2,8}\s{1,80}\}")
 _INDEX = re.compile(r"\[ *(\d{1,9}) *\][ \t:]*$")
 _LEAST_WRITES = 3
 _WORDS_TO_COUNT = 64
@@ -76,11 +77,16 @@ def is_one_write(text: str) -> bool:
 
 def _writes(text: str, most: int | None = None) -> list[re.Match[str]]:
     """The matches of the first spelling that the text uses."""
-    text = without_comments(text)
+    text = _RECORD.sub(_on_one_line, without_comments(text))
     for pattern, searched in (_LABELLED, text), (_LABELLED, _labelled_rows(text)), (_ASSIGNED, text):
         if found := list(islice(filter(_is_write, pattern.finditer(searched)), most)):
             return found
     return []
+
+
+def _on_one_line(record: re.Match[str]) -> str:
+    """Indented JSON gives each member a line. The line breaks move behind the record, so that line numbers stay."""
+    return " ".join(record[0].split()) + "\n" * record[0].count("\n")
 
 
 def _labelled_rows(text: str) -> str:

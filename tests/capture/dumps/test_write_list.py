@@ -1,5 +1,7 @@
 """`tgt=… reg=… val=…` and its many spellings."""
 
+import json
+
 import pytest
 
 from rkdiff.capture import dumps
@@ -37,6 +39,11 @@ def test_tasks_without_closing_words_stay_apart(line):
     trace = dumps.read((spelt(words, line, "==== run ====") + "\n").encode() * 3)
     assert [task.commands for task in trace.tasks] == [words.tobytes()] * 3
     assert "leave out the closing words" in trace.notes[-1]
+
+
+def test_indented_json():
+    writes = [{"value": v, "reg": hex(r), "target": t} for r, v, t in words_of(commands()).tolist()]
+    assert dumps.read(json.dumps({"writes": writes}, indent=4).encode()).tasks[0].commands == commands()
 
 
 def test_registers_may_be_named():
