@@ -18,6 +18,8 @@ from rkdiff.trace import Buffer, Job, Origin, Patch, Relocation, Task, Trace
 
 _LINK = "PC_BASE_ADDRESS"
 _FEATURE_ROLES = ("input", "output", "intermediate")
+_BARRIER_SCRATCH = "tempMC"
+"""The file holds only leftover bytes for these tensors, so they stay empty, as when they are read from it."""
 
 
 def trace_of(recording: Recording, origin: Origin, model: Trace | None = None) -> Trace:
@@ -34,15 +36,25 @@ def trace_of(recording: Recording, origin: Origin, model: Trace | None = None) -
 
 
 def _with_tensors(trace: Trace, layout: ModelLayout) -> Trace:
-    """Constants that no task reads are taken from the model. Where other such tensors lie cannot be seen."""
-    rest = [buffer for buffer in layout.model.buffers if not layout.location_of(buffer)]
-    unseen = [buffer.name for buffer in rest if buffer.role in _FEATURE_ROLES]
-    note = f"No task uses {', '.join(unseen)}: only the CPU does, so the trace does not hold that."
+    """A capture cannot see where a buffer lies that no task uses.
+
+    Such constants are taken from the model, and the results of CPU ops get memory of their own. Such inputs, and what
+    the CPU makes from them alone, are left out.
+    """
+    model = layout.model
+    rest = [buffer for buffer in model.buffers if not layout.location_of(buffer)]
+    unseen = {buffer.name for buffer in rest if buffer.role in _FEATURE_ROLES}
+    buffer_of = {tensor.name: tensor.buffer for tensor in model.tensors}
+    for op in model.ops:
+        if op.device == "cpu" and op.inputs and unseen.isdisjoint(map(buffer_of.get, op.inputs)):
+            unseen.difference_update(map(buffer_of.get, op.outputs))
+    kept = (replace(buffer, arena="", arena_offset=0) for buffer in rest if buffer.name not in unseen)
+    note = f"No task uses {', '.join(sorted(unseen))}: only the CPU does, so the trace does not hold that."
     return replace(
         trace,
-        buffers=(*trace.buffers, *(buffer for buffer in rest if buffer.name not in unseen)),
-        tensors=tuple(tensor for tensor in layout.model.tensors if tensor.buffer not in unseen),
-        ops=layout.model.ops,
+        buffers=(*trace.buffers, *kept),
+        tensors=tuple(tensor for tensor in model.tensors if tensor.buffer not in unseen),
+        ops=model.ops,
         notes=(*trace.notes, note) if unseen else trace.notes,
     )
 
@@ -138,13 +150,11 @@ class _NamedBuffers:
 
 
 def _content(buffer: Buffer, initial: bytes) -> bytes:
-    """A model's constant keeps the zeros at its end, so that it equals the file's.
-
-    A barrier's scratch memory stays empty, as when it is read from the file, which has only leftover bytes for it.
-    """
-    if buffer.role == "constant" and buffer.data == b"":
+    """A model's constant has the length that it has in the file, even where its tensor states a larger size."""
+    if buffer.name.startswith(_BARRIER_SCRATCH):
         return b""
-    return initial[buffer.arena_offset : buffer.arena_offset + buffer.size].ljust(len(buffer.data or b""), b"\0")
+    length = len(buffer.data or b"")
+    return initial[buffer.arena_offset : buffer.arena_offset + (length or buffer.size)].ljust(length, b"\0")
 
 
 def _model_buffers(layout: ModelLayout) -> dict[str, list[Buffer]]:
