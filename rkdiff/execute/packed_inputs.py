@@ -61,9 +61,9 @@ def with_packed_inputs_set(trace: Trace, pixels: Normalisations | None = None) -
         if view.packed[number] and view.off("CNA_CVT_CON0.CVT_BYPASS")[number] and not view.chip.line_stride_in_pixels:
             # On these chips the compiler sets the converter up for uint8 pixels.
             rewrites += _converter_turned_off(view, number) if pixels is None else ()
-        elif view.packed[number] and view["CNA_CVT_CON0.CVT_BYPASS"][number] and view.chip.line_stride_in_pixels:
+        elif view.packed[number] and view["CNA_CVT_CON0.CVT_BYPASS"][number]:
             rewrites += _bypassed_converter(view, number)
-            if pixels is not None and image.scales and image.dtype == INT8.name:
+            if pixels is not None and image.scales and image.dtype == INT8.name and view.chip.line_stride_in_pixels:
                 rewrites += _pixel_converter(image, *pixels.get(image.name, ((0.0,), (1.0,)))[:2])
         return _rewritten(task, rewrites, view.schema)
 
@@ -113,12 +113,23 @@ def _bypassed_converter(view: TraceView, task: int) -> Iterator[_Rewrite]:
     """For values in the tensor's own type, which is what the runtime makes of any others on the CPU."""
     yield _Rewrite("CNA_CVT_CON0.CVT_TYPE", 1, 0)
     yield _Rewrite("CNA_CVT_CON0.DATA_SIGN", 1, int(view.dtype("CNA_CONV_CON1.IN_PRECISION", task).is_integer))
+    if not view.chip.line_stride_in_pixels:
+        return
     # The runtime enables as many values of an atom as make whole pixels and whole sets of lanes: 12 for RGB, else 16.
     unit = math.lcm(int(view.pixel_channels[task]) or 1, _LANES)
     yield _Rewrite("CNA_CVT_CON5.PER_CHANNEL_CVT_EN", 0, 2 ** (view.chip.atom_bytes // unit * unit) - 1)
 
 
 def _converter_turned_off(view: TraceView, task: int) -> Iterator[_Rewrite]:
+    """For int8 values where the compiler expected uint8 pixels. Every lane gets a scale of 1 and no offset."""
+    for lane in range(_LANES):
+        register = f"CNA_CVT_CON{lane + 1}"
+        neutral = {
+            f"CNA_CVT_CON0.CVT_TRUNCATE_{lane}": 0,
+            f"{register}.CVT_SCALE{lane}": 1,
+            f"{register}.CVT_OFFSET{lane}": 0,
+        }
+        yield from (_Rewrite(view.own_name(name), int(view[name][task]), value) for name, value in neutral.items())
     switch = view.own_name("CNA_CVT_CON0.CVT_BYPASS")
     yield _Rewrite(switch, int(view[switch][task]), 1 - int(view[switch][task]))
     yield _Rewrite("CNA_CVT_CON0.DATA_SIGN", 0, 1)

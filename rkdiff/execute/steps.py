@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
+from rkdiff.execute.captured_ops import output_ops
 from rkdiff.execute.variable_weights import has_variable_weights
+from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.schema import Schema
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import START_BITS, words_of
@@ -42,7 +44,9 @@ def run_steps(trace: Trace) -> list[Step]:
     """For one schedule of a compiled stream, or for a capture, whose jobs stay as they were submitted."""
     job = trace.jobs[0] if trace.jobs else Job(())
     if len(trace.jobs) > 1 or job.flags is not None or not _in_op_order(trace, job):
-        return [npu_step(trace, number, range(len(each.tasks))) for number, each in enumerate(trace.jobs) if each.tasks]
+        return _steps_as_submitted(trace)
+    if chip_named(trace.origin.chip).cores == 1:
+        return _steps_between_cpu_ops(trace)
     steps: list[Step] = []
     # What the last job has, while the next op can still join it.
     joinable: tuple[int, set[int]] | None = None
@@ -62,6 +66,33 @@ def run_steps(trace: Trace) -> list[Step]:
         elif joinable and (joinable[0] != _WITH_PING_PONG or _is_on_cpu(trace, index)):
             joinable = None
     return steps
+
+
+def _steps_between_cpu_ops(trace: Trace) -> list[Step]:
+    """On a chip with one core, a table gets no job of its own: the whole job goes without ping-pong."""
+    steps: list[Step] = []
+    can_join = False
+    for index, step in enumerate(op_steps(trace)):
+        if step is None:
+            can_join &= not (_is_on_cpu(trace, index) or (index < len(trace.ops) and trace.ops[index].type == _OUTPUT))
+            continue
+        if can_join and isinstance(step, NpuStep) and step.packs is None and isinstance(last := steps[-1], NpuStep):
+            steps[-1] = last._replace(positions=last.positions + step.positions, flags=last.flags & step.flags)
+        else:
+            steps.append(step)
+        can_join = True
+    return steps
+
+
+def _steps_as_submitted(trace: Trace) -> list[Step]:
+    steps: list[Step] = []
+    waiting = output_ops(trace)
+    for number, job in enumerate(trace.jobs):
+        if job.tasks:
+            while waiting and waiting[0] < (job.tasks[0].op or 0):
+                steps.append(HostStep(waiting.pop(0)))
+            steps.append(npu_step(trace, number, range(len(job.tasks))))
+    return [*steps, *map(HostStep, waiting)]
 
 
 def op_steps(trace: Trace) -> list[Step | None]:

@@ -71,7 +71,8 @@ def capture_model(
     with tempfile.TemporaryDirectory(prefix="rkdiff-") as name:
         path = Path(name, "model.rknn")
         write_atomically(path, model)
-        core_mask = (1 << run.cores) - 1 if run.cores else 0
+        # The runtime takes no mask on a chip with one core.
+        core_mask = (1 << run.cores) - 1 if run.cores and (not chip or chip_named(chip).cores > 1) else 0
         inputs = _input_files(stored, run, path.parent)
         command = [runner, *map(str, (runtime.path.absolute(), path, core_mask, run.seed, *inputs))]
         trace = capture_program(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 
-from rkdiff.capture.vendor.compile import build_model, build_shape
+from rkdiff.capture.vendor.compile import Target, build_model, build_shape
 from rkdiff.workload.random_shapes import log_uniform
 from rkdiff.workload.shape import Shape
 from tests.support.networks import Graph, mobilenet_v2, resnet18, yolo_head
@@ -80,17 +80,17 @@ NETWORKS = {
 """How to make each, and whether it is built in int8."""
 
 
-def built(name):
+def built(name, chip="rk3588"):
     """The `.rknn` of a network above, or of a shape."""
     if name not in NETWORKS:
-        return build_shape(Shape.parse(name)).rknn
+        return build_shape(Shape.parse(name), target=Target(chip)).rknn
     make, int8 = NETWORKS[name]
-    return built_model(make(), int8)
+    return built_model(make(), int8, chip)
 
 
-def built_model(model, int8=False):
+def built_model(model, int8=False, chip="rk3588"):
     sizes = [
         [size.dim_value for size in end.type.tensor_type.shape.dim] for end in onnx.load_from_string(model).graph.input
     ]
     sample = [np.random.default_rng(0).normal(size=size).astype(np.float32) for size in sizes]
-    return build_model(model, [sample] if int8 else []).rknn
+    return build_model(model, [sample] if int8 else [], Target(chip)).rknn

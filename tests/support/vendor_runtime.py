@@ -12,6 +12,7 @@ from rkdiff.capture.live.runtime import read_runtime
 from rkdiff.capture.rknn import read_rknn
 from rkdiff.capture.rknn_attributes import normalisation_of
 from rkdiff.execute.loader import submitted_trace
+from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import WORD_BYTES, words_of
 from rkdiff.util.c_compiler import build_c
@@ -21,13 +22,15 @@ from rkdiff.virtual.device import VirtualNpu
 def runtime_jobs(library, model, cores):
     """The jobs of one inference. Addresses in them are offsets into the runtime's own allocations."""
     machine, jobs = read_runtime(Path(library)).machine, []
+    chip = chip_named(read_rknn(model).origin.chip)
+    mask = 2**cores - 1 if chip.cores > 1 else 0
     runner = build_c(Path(program.__file__).with_name("runner.c"), machine, ("-ldl",))
     with (
         tempfile.NamedTemporaryFile(suffix=".rknn") as file,
-        VirtualNpu(["rknpu"], before=lambda event: jobs.append(event.submitted.job), keep_going=True) as npu,
+        VirtualNpu(["rknpu"], before=lambda event: jobs.append(event.submitted.job), keep_going=True, chip=chip) as npu,
     ):
         Path(file.name).write_bytes(model)
-        invocation = find_invocation([str(runner), str(library), file.name, str(2**cores - 1), "0"])
+        invocation = find_invocation([str(runner), str(library), file.name, str(mask), "0"])
         done = subprocess.run(invocation.arguments(npu.environment(machine)), capture_output=True, timeout=600)
     assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
     return jobs
@@ -42,7 +45,7 @@ def differences(model, cores, jobs, pixels=False):
         return [f"The jobs are {outlines[0]}, and the runtime's {outlines[1]}."]
     found = []
     pairs = list(zip(*([task for job in side for task in job.tasks] for side in (ours, jobs)), strict=True))
-    schema, bases = schema_of(), {}
+    schema, bases = schema_of(compiled.origin.chip), {}
     link = schema.register("PC_BASE_ADDRESS").offset
     for number, (task, seen) in enumerate(pairs):
         descriptors = [
