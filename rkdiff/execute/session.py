@@ -20,6 +20,7 @@ from rkdiff.execute.device import (
 )
 from rkdiff.execute.image import DeviceImage
 from rkdiff.execute.loader import loaded_trace
+from rkdiff.execute.padded_rows import PaddedCopies, padded, unpadded
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.execute.steps import HostStep, NpuStep, Step, npu_step, only_pools, op_steps, run_steps
 from rkdiff.execute.variable_weights import UnknownPackingError, variable_weights
@@ -140,6 +141,9 @@ class Session:
         self._replay_writes(step.job)
         if step.packs is not None:
             self._pack_weights(self.trace.ops[step.packs])
+        if step.pads:
+            self._run_on_padded_copies(step._replace(pads=None), step.pads)
+            return
         try:
             self._image.submit(step)
         except UnsupportedModeError as error:
@@ -158,6 +162,19 @@ class Session:
                 self._image.run_in_software(step.job, stretch)
             else:
                 self._run_step(step._replace(positions=tuple(sorted(stretch))))
+
+    def _run_on_padded_copies(self, step: NpuStep, copies: PaddedCopies) -> None:
+        op = copies.op
+        if copies.variable_state:
+            raise CannotExecute(op, "its rows are not whole atoms, and where its initial state then goes is not known")
+        if copies.input:
+            self.write_bytes(copies.input.buffer, 0, padded(self.read_raw(op.inputs[0]), self.chip))
+        self._run_step(step)
+        if copies.outputs:
+            tensors = [self.tensor(name) for name in op.outputs]
+            arrays = unpadded(self.read_bytes(copies.outputs.buffer), tensors, self.chip)
+            for tensor, stored in zip(tensors, arrays, strict=True):
+                self.write_raw(tensor.name, stored)
 
     def _pack_weights(self, op: Op) -> None:
         try:

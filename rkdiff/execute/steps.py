@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from rkdiff.execute.captured_ops import output_ops
+from rkdiff.execute.padded_rows import PaddedCopies, padded_copies
 from rkdiff.execute.variable_weights import has_variable_weights
 from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.schema import Schema
@@ -29,6 +30,12 @@ class NpuStep(NamedTuple):
     """As rknpu takes them."""
     packs: int | None = None
     """The op, first in this submit, whose weights the host has to pack beforehand."""
+    pads: PaddedCopies | None = None
+    """For an op, alone in this submit, whose input the host pads beforehand and whose outputs it unpads afterwards."""
+
+    @property
+    def needs_host(self) -> bool:
+        return self.packs is not None or self.pads is not None
 
 
 class HostStep(NamedTuple):
@@ -54,12 +61,12 @@ def run_steps(trace: Trace) -> list[Step]:
         if isinstance(step, NpuStep):
             tasks = [job.tasks[position] for position in step.positions]
             kind = step.flags, {task.core for task in tasks}
-            if kind == joinable and step.packs is None and isinstance(last := steps[-1], NpuStep):
+            if kind == joinable and not step.needs_host and isinstance(last := steps[-1], NpuStep):
                 steps[-1] = last._replace(positions=tuple(sorted(last.positions + step.positions)))
             else:
                 steps.append(step)
             # A task that only pools is the barrier with which each core ends a run of shared ops.
-            joinable = None if len(kind[1]) > 1 and only_pools(tasks[-1]) else kind
+            joinable = None if step.pads or (len(kind[1]) > 1 and only_pools(tasks[-1])) else kind
         elif step:
             steps.append(step)
             joinable = None
@@ -76,11 +83,11 @@ def _steps_between_cpu_ops(trace: Trace) -> list[Step]:
         if step is None:
             can_join &= not (_is_on_cpu(trace, index) or (index < len(trace.ops) and trace.ops[index].type == _OUTPUT))
             continue
-        if can_join and isinstance(step, NpuStep) and step.packs is None and isinstance(last := steps[-1], NpuStep):
+        if can_join and isinstance(step, NpuStep) and not step.needs_host and isinstance(last := steps[-1], NpuStep):
             steps[-1] = last._replace(positions=last.positions + step.positions, flags=last.flags & step.flags)
         else:
             steps.append(step)
-        can_join = True
+        can_join = not (isinstance(step, NpuStep) and step.pads)
     return steps
 
 
@@ -111,7 +118,8 @@ def op_steps(trace: Trace) -> list[Step | None]:
             continue
         if index in positions:
             packs = index if op and has_variable_weights(op, tensors) else None
-            steps[index] = npu_step(trace, 0, positions[index])._replace(packs=packs)
+            pads = op and padded_copies(op, tensors, [tasks[position] for position in positions[index]])
+            steps[index] = npu_step(trace, 0, positions[index])._replace(packs=packs, pads=pads)
         elif op and op.device == "cpu":
             steps[index] = HostStep(index)
     return steps
