@@ -23,7 +23,7 @@ from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.padded_rows import PaddedCopies, padded, unpadded
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.execute.steps import HostStep, NpuStep, Step, npu_step, only_pools, op_steps, run_steps
-from rkdiff.execute.variable_weights import UnknownPackingError, variable_weights
+from rkdiff.execute.variable_weights import variable_weights
 from rkdiff.hardware.chip import MODELLED_CHIPS, chip_named
 from rkdiff.layout import features
 from rkdiff.trace import Op, Tensor, Trace
@@ -177,10 +177,7 @@ class Session:
                 self.write_raw(tensor.name, stored)
 
     def _pack_weights(self, op: Op) -> None:
-        try:
-            weights = variable_weights(op, self._tensors)
-        except UnknownPackingError as error:
-            raise CannotExecute(op, str(error)) from None
+        weights = variable_weights(op, self._tensors)
         stored = self.read_raw(weights.source.name)
         self.write_bytes(weights.packed.buffer, weights.packed.offset, weights.kernels(stored))
         if weights.bias:

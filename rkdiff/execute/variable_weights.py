@@ -12,10 +12,6 @@ from rkdiff.layout.weights import pack_weights
 from rkdiff.trace import Op, Tensor
 
 
-class UnknownPackingError(Exception):
-    """What the vendor's runtime does with such weights is not known."""
-
-
 class VariableWeights(NamedTuple):
     features: Tensor
     source: Tensor
@@ -37,17 +33,16 @@ class VariableWeights(NamedTuple):
 
 
 def has_variable_weights(op: Op, tensors: Mapping[str, Tensor]) -> bool:
-    weights = tensors.get(op.inputs[1]) if op.type.startswith("Conv") and len(op.inputs) > 1 else None
-    return weights is not None and weights.role in ("input", "intermediate", "output")
+    """The model gives the host room to pack them. Without that, as in a ConvTranspose, the runtime does nothing."""
+    operands = [tensors[name] for name in op.inputs if name in tensors] if op.type.startswith("Conv") else []
+    variable = len(operands) > 2 and operands[1].role in ("input", "intermediate", "output")
+    return variable and len(operands[1].shape) == 4 and any(tensor.layout == "kernels" for tensor in operands[2:])
 
 
 def variable_weights(op: Op, tensors: Mapping[str, Tensor]) -> VariableWeights:
+    """The runtime leaves a bias that is not constant as it is."""
     operands = [tensors[name] for name in op.inputs if name in tensors]
-    packed = next((tensor for tensor in operands[2:] if tensor.layout == "kernels"), None)
-    if packed is None or len(operands[1].shape) != 4:
-        raise UnknownPackingError("its weights are not constant, and the model has no room to pack them")
     features, source, third = operands[:3]
-    if third is not packed and third.role != "bias":
-        raise UnknownPackingError("neither its weights nor its bias is constant")
-    quantised = third is not packed and source.zero_points and features.zero_points
+    packed = next(tensor for tensor in operands[2:] if tensor.layout == "kernels")
+    quantised = third is not packed and third.role == "bias" and source.zero_points and features.zero_points
     return VariableWeights(features, source, packed, third if quantised else None)

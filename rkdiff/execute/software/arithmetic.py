@@ -42,7 +42,7 @@ class Calculation:
         self.steps: list[tuple[str, tuple[Any, ...]]] = []
 
     def apply(self, operation: str, *operands: Cube | float) -> None:
-        """`operation` is a key of BINARY or UNARY, or ROUND_AWAY. Channels that an operand lacks count as zeros."""
+        """`operation` is a key of BINARY or UNARY, or ROUND_AWAY or AS_FINITE. Channels that an operand lacks count as zeros."""
         self.steps.append((operation, operands))
 
     def fitted(self, operand: Cube | float) -> Any:
@@ -114,6 +114,8 @@ def _apply(operation: str, operands: list[Any], values: Cube) -> None:
     elif operation == "ROUND_AWAY":
         values += np.copysign(0.5, values)
         np.trunc(values, out=values)
+    elif operation == "AS_FINITE":  # What the bits of fp16's infinities and of the chip's NaN would be as numbers.
+        np.nan_to_num(values, copy=False, nan=2.0**16 + 2.0**6, posinf=2.0**16, neginf=-(2.0**16))
     elif operation in UNARY:
         UNARY[operation](values, out=values)
     else:

@@ -260,5 +260,9 @@ class _Stages:
         factor = scale * 0.5 ** (shift + task["DPU_OUT_CVT_SHIFT.MINUS_EXP"])
         if offset:
             values.apply("ADD", offset)
+        interpolates = not task["DPU_EW_CFG.EW_BYPASS"] and not task["DPU_EW_CFG.EW_LUT_BYPASS"]
+        if output is FLOAT16 and task["DPU_OUT_CVT_SHIFT.MINUS_EXP"] and not interpolates:
+            # MINUS_EXP lowers even the exponent of an infinity or a NaN. tinygrad's comparisons rely on that.
+            values.apply("AS_FINITE")
         if factor != 1:
             values.apply("MULTIPLY", factor)
