@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rkdiff.decode.view import TaskView
 from rkdiff.execute.device import ExecutionError, UnsupportedModeError
 from rkdiff.hardware.chip import Chip
-from rkdiff.hardware.dtype import BY_PRECISION, DType
+from rkdiff.hardware.dtype import BY_PRECISION, INT32, DType
 from rkdiff.hardware.schema import Register, Schema
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import START_BITS, START_TARGET, Words, target_of
@@ -45,6 +45,11 @@ class _RegisterMap:
         self.numbers = {field.full_name: number for number, (_, field) in enumerate(fields)}
         aliases = schema.by_any_name.items()
         self.numbers |= {name: self.numbers[f.full_name] for name, f in aliases if f.full_name in self.numbers}
+        self.types = {
+            name: {code: BY_PRECISION[label] for code, label in field.enum.items() if label in BY_PRECISION}
+            for name, field in aliases
+            if name in self.numbers
+        }
         rows = [(slot, f.low, f.limit, (f.limit + 1) // 2 * f.signed, f.shift, f.minus_one) for slot, f in fields]
         self._columns = tuple(np.array(rows, np.int64).T.copy())
 
@@ -119,7 +124,7 @@ class RunningTask(TaskView[int, bool]):
         """The value of the start word."""
         self.tables = file.tables
         """The lower (LE) and upper (LO) lookup tables. The next task may change them."""
-        self._values, self._slots = values, file.map.slots
+        self._values, self._slots, self._types = values, file.map.slots, file.map.types
         self._numbers, self._quantities = file.map.numbers, file.map.quantities(values)
 
     def __getitem__(self, name: str) -> int:
@@ -128,6 +133,25 @@ class RunningTask(TaskView[int, bool]):
         except KeyError:
             return int(self.absent(name))
 
+    # Shorter ways to what the base class defines, since a task asks for these dozens of times.
+
+    def has(self, name: str) -> bool:
+        return name in self._numbers
+
+    def least(self, first: int, second: int) -> int:
+        return first if first < second else second
+
+    def most(self, first: int, second: int) -> int:
+        return first if first > second else second
+
+    def bits(self, precision: str) -> int:
+        return (self._type(precision) or INT32).bits
+
+    def _type(self, precision: str) -> DType | None:
+        if precision in self._types:
+            return self._types[precision].get(self._quantities[self._numbers[precision]])
+        return BY_PRECISION.get(self.field(precision).enum.get(self[precision], ""))
+
     def runs(self, block: str) -> bool:
         return self.started & START_BITS[block] != 0
 
@@ -135,7 +159,7 @@ class RunningTask(TaskView[int, bool]):
         return then if condition else otherwise
 
     def by_type(self, precision: str, measure: Callable[[DType], int]) -> int:
-        return measure(self.type_of_code(precision, self[precision]))
+        return measure(self._type(precision) or INT32)
 
     def wrote(self, register: Register) -> bool:
         return int(self._values[self._slots[register.offset]]) >= _WRITTEN
@@ -163,7 +187,7 @@ class RunningTask(TaskView[int, bool]):
 
     def dtype(self, name: str, *known: DType) -> DType:
         """The type that a precision field selects, which must be one of those given, if any are."""
-        dtype = BY_PRECISION.get(self.field(name).enum.get(self[name], ""))
+        dtype = self._type(name)
         if dtype is None or (known and dtype not in known):
             self.refuse(name)
         return dtype
