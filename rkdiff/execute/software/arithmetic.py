@@ -42,7 +42,7 @@ class Calculation:
         self.steps: list[tuple[str, tuple[Any, ...]]] = []
 
     def apply(self, operation: str, *operands: Cube | float) -> None:
-        """`operation` is a key of BINARY or UNARY, or ROUND_AWAY or AS_FINITE. Channels that an operand lacks count as zeros."""
+        """`operation` is a key of BINARY or UNARY, ROUND_AWAY or AS_FINITE. Channels that an operand lacks are 0."""
         self.steps.append((operation, operands))
 
     def fitted(self, operand: Cube | float) -> Any:
