@@ -35,6 +35,7 @@ def test_their_build_is_checked_with_its_own_normalisation_and_no_toolkit(report
     assert (found["status"], found["rknn"], found["build"][-4:]) == (0, "m.rknn", "int8" if int8 else "fp16")
     assert {layer["verdict"] for layer in found["layers"]} == {"rounding"}
     assert found["outputs"][0]["cosine"] > 0.999
+    assert "mean [120.0, 110.0, 100.0] and std [60.0, 50.0, 70.0], in BGR order" in found["notes"][0]
 
 
 def test_a_build_of_other_weights_is_wrong_and_one_of_another_model_is_refused(report, rkdiff):

@@ -16,6 +16,7 @@ from rkdiff.network.onnx.layers import VendorComparison
 from rkdiff.network.onnx.model import parse_onnx
 from rkdiff.workload.inputs import read_inputs
 from tests.support.networks import Graph, cpu_session
+from tests.support.op_models import recurrent
 from tests.support.small_models import floats, normal, one_node
 
 pytestmark = pytest.mark.usefixtures("vendor")
@@ -155,3 +156,25 @@ def summing_scan():
 )
 def test_a_build_that_cannot_give_the_result_is_a_defect(cause, node):
     assert cause in cause_of(checked(built(*node))[1])
+
+
+@pytest.mark.parametrize(
+    ("cause", "build"),
+    [
+        ("only the first of the GRU's 4", recurrent("GRU", 3, 16, 16, batch=4, linear_before_reset=1)),
+        ("unpadded offsets", recurrent("GRU", 3, 16, 24, linear_before_reset=1)),
+        ("past the end of the initial state", recurrent("GRU", 3, 16, 32)),
+        ("batch of 2 is padded", recurrent("LSTM", 3, 16, 16, batch=2)),
+    ],
+    ids=["gru batch", "gru size", "gru reset", "lstm batch"],
+)
+def test_a_faulty_recurrent_op_gets_its_cause(cause, build):
+    assert cause in cause_of(checked(build())[1])
+
+
+@pytest.mark.parametrize(("cause", "activation"), [("no task loads one", Graph.swish), ("as a float", Graph.relu6)])
+def test_a_fused_activation_in_int16_gets_its_cause(report, cause, activation):
+    graph = Graph(input=MAP)
+    model = graph.finish(activation(graph, graph.conv("input", 16, 16, gain=8)))
+    (layer,) = report("layers", model, "--int8", "--option", "quantized_dtype=w16a16i_dfp")["layers"]
+    assert cause in layer["clues"][0]["message"]

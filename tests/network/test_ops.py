@@ -8,6 +8,7 @@ pytest.importorskip("onnxruntime")
 
 from rkdiff.capture.rknn_attributes import UNREAD
 from rkdiff.execute import host
+from rkdiff.execute.session import CannotExecute, Session
 from rkdiff.trace import Op
 from tests.support.networks import Graph, resnet18
 from tests.support.op_models import recurrent
@@ -73,6 +74,21 @@ def test_an_output_that_a_later_op_reads_is_checked(report):
 def test_a_cpu_op_whose_attributes_cannot_be_read_is_not_guessed():
     with pytest.raises(host.UnknownOpError, match="attributes that rkdiff cannot read"):
         host.evaluate(Op("op", "Softmax", "cpu", ("x",), ("y",), {UNREAD: "true"}), [floats(1, 2)], [(2,)])
+
+
+@pytest.mark.parametrize(("kind", "most_nodes"), [("exNorm", 7), ("exSDPAttention", 4)])
+def test_an_op_that_cannot_run_takes_no_neighbour_with_it(report, monkeypatch, kind, most_nodes):
+    def run_op(session, index, real=Session.run_op):
+        if session.trace.ops[index].type == kind:
+            raise CannotExecute(session.trace.ops[index], "no code for it")
+        real(session, index)
+
+    monkeypatch.setattr(Session, "run_op", run_op)
+    found = report("layers", vision_transformer())
+    left_out = [layer for layer in found["layers"] if layer["verdict"] == "unchecked"]
+    assert (found["status"], found["worst_defect"], found["outputs"][0]["complete"]) == (2, None, False)
+    assert {op.partition(":")[0] for layer in left_out for op in layer["ops"]} == {kind}
+    assert max(len(layer["nodes"]) for layer in left_out) == most_nodes
 
 
 def text_recogniser():

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from rkdiff.network.onnx.matching import Match
+from rkdiff.network.onnx.matching import TensorMatch
 from rkdiff.network.onnx.tables import TableActivation
 from rkdiff.numerics.deviation import Deviation, measure
 from rkdiff.numerics.slices import Slice
@@ -35,7 +35,7 @@ _SMALL = np.array([1.0])
 class Evidence:
     """All arrays have the source tensor's shape. The two functions run the reference, and are called only if needed."""
 
-    match: Match
+    match: TensorMatch
     actual: Array
     expected: Array
     from_stored_inputs: Callable[[], Array]
@@ -72,7 +72,7 @@ class Evidence:
         return np.asarray(self.noise + _finite(absolute_errors(self.with_errors_inside(), self.from_stored_inputs())))
 
 
-def bounds_of(match: Match) -> tuple[float, float]:
+def bounds_of(match: TensorMatch) -> tuple[float, float]:
     """The least and the most that a compiled tensor can hold."""
     if not match.scale:
         return (-FP16_LIMIT, FP16_LIMIT) if match.tensor.dtype == "float16" else (-np.inf, np.inf)
@@ -91,7 +91,7 @@ def judge(evidence: Evidence, tolerance: float) -> tuple[Judgement, Deviation]:
         return _floating(evidence, added, tolerance), added
 
 
-def _holds_steps(match: Match) -> bool:
+def _holds_steps(match: TensorMatch) -> bool:
     return match.holds_codes and bool(match.tensor.scales) and match.dtype.itemsize <= 2
 
 

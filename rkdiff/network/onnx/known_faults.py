@@ -1,4 +1,4 @@
-"""The faults of toolkit 2.3.2 whose cause is known. tests/network/test_known_faults.py shows each in its stream."""
+"""The faults of toolkit 2.3.2 whose cause is known. Each explains a layer that has already come out wrong."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from rkdiff.network.onnx.fused_ops import LEAST_EXP, SoftmaxLayer
 from rkdiff.network.onnx.layer_judge import LayerRun
 from rkdiff.network.onnx.model import attributes_of
 from rkdiff.network.onnx.reference import OnnxReference
+from rkdiff.network.onnx.tables import activation_in
 from rkdiff.numerics.tolerance import FP16_LIMIT, rms
 from rkdiff.trace import Op, Tensor, Trace
 from rkdiff.workload.inputs import Array
@@ -21,7 +22,7 @@ from rkdiff.workload.inputs import Array
 _EXPLAINS = 3
 """A supposed cause has to make the error this many times smaller."""
 _WIDEST_INT8_SOFTMAX = 8176
-_MAX_TILE = 128
+_MAX_TILE, _GATE_GROUP, _BATCH_GROUP = 128, 16, 4
 _REPEATING_MODES = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"))
 
 
@@ -58,6 +59,7 @@ def known_causes(
     """For a layer that is wrong or does not run. `run` is None in the second case."""
     tensors = {tensor.name: tensor for tensor in trace.tensors}
     causes = list(_wide_softmax(reference, run)) if run else []
+    causes += (cause for op in ops for cause in _in_int16(op, tensors))
     for node in map(reference.model.node_proto, part):
         op = next((op for op in ops if node.op_type in op.type), ops[-1])
         compiled = CompiledNode(node, op, tensors, reference)
@@ -177,6 +179,33 @@ def _transposed_convolution(compiled: CompiledNode) -> Iterator[str]:
         )
 
 
+def _gru(compiled: CompiledNode) -> Iterator[str]:
+    if not compiled.on_npu:
+        return
+    _, batch, _ = compiled.sides()[0]
+    if batch > 1:
+        yield f"the tasks compute only the first of the GRU's {batch} sequences"
+    if (hidden := compiled.attributes.get("hidden_size", 0)) % _GATE_GROUP:
+        yield f"each gate's {hidden} values are padded to a multiple of {_GATE_GROUP}, but read at unpadded offsets"
+    if not compiled.attributes.get("linear_before_reset"):
+        yield "without linear_before_reset, the first time step reads past the end of the initial state"
+
+
+def _lstm(compiled: CompiledNode) -> Iterator[str]:
+    _, batch, _ = compiled.sides()[0]
+    if compiled.on_npu and batch > 1 and batch % _BATCH_GROUP:
+        yield f"the batch of {batch} is padded, and the Slice that undoes this reads the plain result as planes"
+
+
+def _in_int16(op: Op, tensors: dict[str, Tensor]) -> Iterator[str]:
+    if not op.type.startswith("Conv") or not any(tensors[name].dtype == "int16" for name in op.outputs):
+        return
+    if table := activation_in([op]):
+        yield f"in an int16 build the fused {table.name} turns the lookup table on, but no task loads one"
+    if op.type.endswith("Clip"):
+        yield "in an int16 build the fused Clip has its ceiling stored as a float, and compares integers with it"
+
+
 def _softmax(compiled: CompiledNode) -> Iterator[str]:
     result = compiled.tensors[compiled.op.outputs[0]]
     if "Attention" in compiled.op.type and (tokens := compiled.sides()[0][-2]) % _MAX_TILE == 1 < tokens:
@@ -206,6 +235,8 @@ _CAUSES: dict[str, Callable[[CompiledNode], Iterator[str]]] = {
     "ConvTranspose": _transposed_convolution,
     "CumSum": _cumulative_sum,
     "Elu": _elu,
+    "GRU": _gru,
+    "LSTM": _lstm,
     "MaxPool": _pooling,
     "PRelu": _prelu,
     "Pow": _power,

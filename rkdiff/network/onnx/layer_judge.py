@@ -12,7 +12,7 @@ import numpy as np
 from rkdiff.network.onnx.fused_ops import SoftmaxLayer, saturate_gates
 from rkdiff.network.onnx.harm import harmless_clipping, parts_of, pruned_channels
 from rkdiff.network.onnx.judge import Evidence, bounds_of, judge
-from rkdiff.network.onnx.matching import Match
+from rkdiff.network.onnx.matching import TensorMatch
 from rkdiff.network.onnx.model import Rewrite
 from rkdiff.network.onnx.reference import OnnxReference, all_tensors, fp16_constants, int8_constants, ranges_of
 from rkdiff.network.onnx.tables import activation_in
@@ -31,11 +31,11 @@ _SHRINKING = (0.7, 0.4)
 class LayerRun:
     """One layer as it was run. Arrays are in the source's shape, and are keyed by the source's names."""
 
-    match: Match
+    match: TensorMatch
     ops: Sequence[Op]
     part: Sequence[int]
     """The source nodes that the ops compute."""
-    inputs: Mapping[str, Match]
+    inputs: Mapping[str, TensorMatch]
     arriving: Arrays
     """The inputs as the NPU held them."""
     actual: Array
@@ -44,7 +44,7 @@ class LayerRun:
     """Runs the ops on other inputs. Gives those as the NPU held them and the result, or None if the ops stop."""
 
 
-class LayerVerdict(NamedTuple):
+class JudgedLayer(NamedTuple):
     judgement: Judgement
     added: Deviation
     own_result: Array
@@ -61,7 +61,7 @@ class LayerJudge:
     last_seconds: float | None = None
     """The time that the reference took for the last layer that it computed."""
 
-    def verdict(self, run: LayerRun, clipped_before: Collection[str]) -> LayerVerdict:
+    def verdict(self, run: LayerRun, clipped_before: Collection[str]) -> JudgedLayer:
         """`clipped_before` are the tensors whose own layers already answer for their clipping."""
         source, self.last_seconds = run.match.source, None
         evidence = self._evidence(run, run.arriving, run.actual, self.reference.values[source])
@@ -84,7 +84,7 @@ class LayerJudge:
         if run.match.scale and not reads_the_input:
             own = self.reference.values[source] + (run.actual - evidence.from_stored_inputs())
             own = np.clip(own, *bounds_of(run.match))
-        return LayerVerdict(self._with_inner_overflow(run, self._with_score_step(run, judgement)), added, own, unused)
+        return JudgedLayer(self._with_inner_overflow(run, self._with_score_step(run, judgement)), added, own, unused)
 
     def clipping_inside(self, run: LayerRun) -> Judgement | None:
         """A fused op has scales inside it. Clipping there looks like a defect, except on an input that is in range."""

@@ -119,7 +119,7 @@ class VendorComparison:
             layers=tuple(layers),
             seconds=survey.seconds,
             reference_seconds=self.reference.whole_seconds,
-            notes=(*self.trace.notes, *self._unclaimed_overflows(layers)),
+            notes=(*self.trace.notes, *self._normalisations(), *self._unclaimed_overflows(layers)),
             chip=self.trace.origin.chip,
             cores=self.cores or 1,
         )
@@ -163,6 +163,14 @@ class VendorComparison:
         if self.calibration and not self.stream:
             return f"{kind} from {counted(len(self.calibration), 'calibration sample')}"
         return kind if kind == "fp16" or self.stream else f"{kind} as quantised in the model"
+
+    def _normalisations(self) -> Iterator[str]:
+        """Both sides get the same normalised values, so only the user can tell whether these numbers are right."""
+        for spec in self.model.graph.inputs:
+            if (built := spec.normalisation).changes_values or built.bgr:
+                numbers = f"mean {list(built.mean or [0])} and std {list(built.std or [1])}"
+                order = ", in BGR order" if built.bgr else ""
+                yield f"The build takes {spec.name} with {numbers}{order}. The model has to be trained with the same."
 
     def _missing_outputs(self, layers: Sequence[Layer]) -> Iterator[Layer]:
         graph, seen = self.model.graph, {layer.tensor for layer in layers if layer.is_output}

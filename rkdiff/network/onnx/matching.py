@@ -28,7 +28,7 @@ _CLOSE = 0.3
 
 
 @dataclass(frozen=True)
-class Match:
+class TensorMatch:
     """A compiled tensor holds a source tensor, perhaps reshaped or with its axes in another order."""
 
     source: str
@@ -91,7 +91,7 @@ class Stretch:
     """The tensors between its ops. These and `inputs` are names of the compiled graph."""
 
 
-def by_name(tensor: Tensor, graph: SourceGraph, values: Arrays) -> list[Match]:
+def by_name(tensor: Tensor, graph: SourceGraph, values: Arrays) -> list[TensorMatch]:
     """Each way in which a compiled tensor might hold the source tensor that its name points to."""
     sources, indirect = _sources_named(tensor.name, graph, values)
     ways = _ways(tensor, sources, values)
@@ -104,8 +104,8 @@ def by_name(tensor: Tensor, graph: SourceGraph, values: Arrays) -> list[Match]:
 
 
 def by_value(
-    tensor: Tensor, stored: Array, named: Sequence[Match], nearby: Iterable[str], values: Arrays
-) -> Match | None:
+    tensor: Tensor, stored: Array, named: Sequence[TensorMatch], nearby: Iterable[str], values: Arrays
+) -> TensorMatch | None:
     """The closest source tensor in any order of its axes. A tie goes to the named ones, and then to the earliest."""
     ways = [*named, *(replace(way, guessed=True) for way in _ways(tensor, nearby, values) if way.dtype.kind == "f")]
     if len(ways) < 2 or len(tensor.scales) > 1:
@@ -114,7 +114,7 @@ def by_value(
     places = np.arange(stored.size) if few else np.random.default_rng(0).integers(stored.size, size=_SAMPLED)
     held = coding.decode(stored[np.unravel_index(places, stored.shape)] if stored.ndim else stored.ravel(), tensor)
 
-    def distance(way: Match) -> float:
+    def distance(way: TensorMatch) -> float:
         rounded = coding.decode(coding.encode(way.sampled(values[way.source], places), tensor), tensor)
         return rms(absolute_errors(held, rounded))
 
@@ -158,9 +158,9 @@ def source_name(name: str, known: Collection[str]) -> str:
     return name
 
 
-def _ways(tensor: Tensor, sources: Iterable[str], values: Arrays) -> list[Match]:
+def _ways(tensor: Tensor, sources: Iterable[str], values: Arrays) -> list[TensorMatch]:
     return [
-        Match(source, values[source].shape, values[source].dtype, tensor, order)
+        TensorMatch(source, values[source].shape, values[source].dtype, tensor, order)
         for source in sources
         if source in values and 0 < math.prod(tensor.shape) == values[source].size
         for order in _orders(values[source].shape, tensor.shape)

@@ -17,7 +17,7 @@ from rkdiff.network.onnx.clues import ClueFinder
 from rkdiff.network.onnx.execution import Execution, Obstacle
 from rkdiff.network.onnx.known_faults import known_causes
 from rkdiff.network.onnx.layer_judge import LayerJudge, LayerRun
-from rkdiff.network.onnx.matching import Match, Stretch, by_name, by_value, nearby_tensors, stretch_to
+from rkdiff.network.onnx.matching import Stretch, TensorMatch, by_name, by_value, nearby_tensors, stretch_to
 from rkdiff.network.onnx.reference import OnnxReference
 from rkdiff.network.results import Clue, Layer
 from rkdiff.numerics.deviation import measure
@@ -32,7 +32,7 @@ _MOST_COARSENESS = 0.08
 """A bound, because a defect that empties a tensor between two ops must not excuse itself."""
 
 
-def matched_ends(trace: Trace, role: str, reference: OnnxReference) -> dict[str, Match]:
+def matched_ends(trace: Trace, role: str, reference: OnnxReference) -> dict[str, TensorMatch]:
     """The inputs or outputs of a compiled model. Every input has to be a tensor of the source."""
     matches = {}
     for tensor in trace.tensors_of(role):
@@ -62,7 +62,7 @@ class Survey:
     trusted: Collection[str] = ()
     """Tensors whose guessed match stands even though their values are wrong."""
 
-    matches: dict[str, Match] = field(default_factory=dict)
+    matches: dict[str, TensorMatch] = field(default_factory=dict)
     stretches: dict[str, Stretch] = field(default_factory=dict)
     layers: dict[str, Layer] = field(default_factory=dict)
     own_results: Arrays = field(default_factory=dict)
@@ -127,7 +127,7 @@ class Survey:
     def _execution(self, trace: Trace) -> Execution:
         return Execution(self._closing.enter_context(Session(trace, self.device)), self.withheld)
 
-    def _supply_reference(self, name: str, match: Match, executions: Sequence[Execution]) -> None:
+    def _supply_reference(self, name: str, match: TensorMatch, executions: Sequence[Execution]) -> None:
         self.matches[name], self._stored[name] = match, match.encoded(self.reference.values[match.source])
         self.reference.boundaries.add(match.source)
         for execution in executions:
@@ -141,7 +141,7 @@ class Survey:
         if tensor.dtype == "int8" and tensor.scales:
             self._coarseness[name] = 1 / max(rms(session.read(name)) / tensor.scales[0], 1)
 
-    def _add_layer(self, name: str, outcome: Array | Obstacle | None, execution: Execution) -> Match | None:
+    def _add_layer(self, name: str, outcome: Array | Obstacle | None, execution: Execution) -> TensorMatch | None:
         """Makes a layer that ends at this tensor, if the source model has the tensor too."""
         assert outcome is not None
         stretch = stretch_to(self.trace, self._makers, self.matches, name)
@@ -167,7 +167,7 @@ class Survey:
         self.stretches[name] = stretch
         return match
 
-    def _match(self, name: str, outcome: Array | Obstacle, stretch: Stretch, session: Session) -> Match | None:
+    def _match(self, name: str, outcome: Array | Obstacle, stretch: Stretch, session: Session) -> TensorMatch | None:
         tensor, graph, values = session.tensor(name), self.reference.model.graph, self.reference.values
         named = by_name(tensor, graph, values)
         if tensor.role == "output" or (named and not named[0].guessed):
@@ -197,7 +197,9 @@ class Survey:
             self.own_results[name] = own
         return True
 
-    def _run_again(self, name: str, match: Match, stretch: Stretch, inputs: Arrays) -> tuple[Arrays, Array] | None:
+    def _run_again(
+        self, name: str, match: TensorMatch, stretch: Stretch, inputs: Arrays
+    ) -> tuple[Arrays, Array] | None:
         stored = {read: self.matches[read].encoded(inputs[self.matches[read].source]) for read in stretch.inputs}
         execution = Execution(self._spare_session, self.withheld)
         for index in stretch.ops:
@@ -216,7 +218,7 @@ class Survey:
     def _makers(self) -> dict[str, int]:
         return {name: index for index, op in enumerate(self.trace.ops) for name in op.outputs}
 
-    def _described(self, match: Match, stretch: Stretch, part: Sequence[int]) -> Layer:
+    def _described(self, match: TensorMatch, stretch: Stretch, part: Sequence[int]) -> Layer:
         graph = self.reference.model.graph
         nodes = [graph.nodes[index] for index in part]
         ops = [self.trace.ops[index] for index in stretch.ops]
