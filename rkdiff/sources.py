@@ -96,6 +96,7 @@ def open_program(
         trace = capture_program(
             program.command, virtual=program.virtual or "auto", timeout=program.timeout,
             stdout="drop" if program.quiet else "stderr", tell=tell, variables={VARIABLE: folder},
+            chip=other.origin.chip if chip_named(other.origin.chip).modelled else None,
         )  # fmt: skip
         if trace.failure and trace.failure.cause == "interrupted":
             raise KeyboardInterrupt

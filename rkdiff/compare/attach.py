@@ -26,7 +26,7 @@ def expects_other_bytes(alignment: Alignment, *more_fields: str) -> bool:
     (a, b), (ours, theirs) = alignment.sides, alignment.table.T
     for name in (*_LAYOUT_FIELDS, *more_fields):
         register = name.partition(".")[0]
-        first, second = (side.own_state.field(name) * side.own_state.in_effect(register) for side in (a, b))
+        first, second = (side.view[name] * side.own_state.in_effect(register) for side in (a, b))
         if (first[ours] != second[theirs]).any():
             return True
     return False

@@ -16,6 +16,7 @@ from rkdiff.compare.trial import NOT_RUN, RIGHT, UNCHECKED, WRONG, Executor, Out
 from rkdiff.compare.troubles import troubles_of
 from rkdiff.cost import Cost, stream_cost
 from rkdiff.errors import RkdiffError
+from rkdiff.execute.loader import submitted_trace
 from rkdiff.hardware.schema import Schema
 from rkdiff.trace import Trace
 
@@ -39,7 +40,10 @@ class Diff:
     @cached_property
     def costs(self) -> list[Cost | None]:
         """An estimate for each side; None where its chip has no model of costs."""
-        return [stream_cost(side.trace, side.own_state) for side in self.comparison.sides]
+        if all(group.pairs for group in self.comparison.groups):
+            return [stream_cost(side.trace, side.own_state) for side in self.comparison.sides]
+        # The tasks that only one side has may be ones that the runtime never submits.
+        return [stream_cost(submitted_trace(trace)) for trace in self.traces]
 
     @property
     def identical(self) -> bool:

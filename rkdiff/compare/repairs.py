@@ -74,13 +74,15 @@ def _from_sizes(bad: Side) -> Iterator[Change]:
         "PPU_RDMA_RDMA_SRC_SURF_STRIDE.SRC_SURF_STRIDE": (pools, pooled_rows * pooled_columns),
     }
     for name, (applies, value) in implied.items():
-        field, actual = state.schema.field(name), state.field(name)
-        wanted = value & field.limit
+        # Another chip may hold the same distance less a constant, in a field of another name.
+        field = state.schema.field(view.own_name(name))
+        actual = state.field(field)
+        wanted = (actual + value - view[name]) & field.limit
         if tasks := tuple(np.flatnonzero(applies & (actual != wanted)).tolist()):
             good, has = int(wanted[tasks[0]]), int(actual[tasks[0]])
             reason = f"Without gaps in memory, the sizes of task {tasks[0]} call for {field.quantity(good)}."
             edits = tuple(Edit(task, field, int(wanted[task])) for task in tasks)
-            yield Change(name, edits, good=good, bad=has, tasks=tasks, reason=reason)
+            yield Change(field.full_name, edits, good=good, bad=has, tasks=tasks, reason=reason)
 
 
 def _from_order(good: Side, bad: Side) -> Iterator[Change]:

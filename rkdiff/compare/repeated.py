@@ -11,6 +11,7 @@ from rkdiff.compare.replay import holds_data, replay
 from rkdiff.compare.trial import NOT_RUN, OUT_OF_RANGE, Executor, Outcome, why_not_executable
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.software import SoftwareNpu
+from rkdiff.hardware.chip import chip_named
 from rkdiff.trace import Trace
 from rkdiff.util.phrases import numbered
 
@@ -40,14 +41,21 @@ class SourceRun:
 def run_in_order(
     work: Sequence[tuple[Trace, Expectation | None]], executor: Executor, rounds: int = 1
 ) -> Iterator[SourceRun]:
-    """A trace without an expectation is replayed on its own data. Only the last run keeps its outputs."""
+    """Each chip gets one software NPU. A trace without an expectation is replayed on its own data.
+
+    Only the last run keeps its outputs.
+    """
     for trace, expectation in work:
         if expectation is None and not holds_data(trace):
             hint = "; `rkdiff diff` or `rkdiff blame` runs a dump on another source's data" if trace.loaded else ""
             raise RkdiffError(f"{trace.origin.label}: it cannot be executed: {why_not_executable(trace)}{hint}")
-    executor = replace(executor, device=executor.device or SoftwareNpu())
+    devices = {trace.origin.chip: executor.device for trace, _ in work}
+    executors = {
+        chip: replace(executor, device=device or SoftwareNpu(chip_named(chip))) for chip, device in devices.items()
+    }
     for number in range(1, rounds + 1):
         for index, (trace, expectation) in enumerate(work, 1):
+            executor = executors[trace.origin.chip]
             outcome = executor.run(trace, expectation) if expectation else replay(trace, executor)
             if outcome.status == NOT_RUN and not outcome.refused:
                 raise RkdiffError(f"{trace.origin.label}: {outcome.remark}")

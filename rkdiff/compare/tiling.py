@@ -40,7 +40,7 @@ class BankSplit(NamedTuple):
 
 def bank_splits(side: Side, tasks: Sequence[int]) -> list[BankSplit]:
     """Each split of the CBUF that these tasks use, the most common first."""
-    if not side.is_rockchip or any(name not in side.own_state.schema.fields for name in _BANKS):
+    if not side.is_rockchip or not all(map(side.view.own_name, _BANKS)):
         return []
     view = side.view
     splits = Counter((int(view[_BANKS[0]][task]), int(view[_BANKS[1]][task])) for task in tasks if view.convolves[task])

@@ -139,7 +139,8 @@ def _structure(diff: Diff) -> str:
     fields = folded(diff.differences)
     count = len(fields.causes) + len(fields.rows)
     parts = [counted(count, "field")] if count else []
-    if fields.tiled or not comparison.same_tiling:
+    retiled = any(remark.kind == "tiling" for remark in remarks)
+    if fields.tiled or retiled:
         parts.append("the tiling")
     if fields.unwritten:
         letter, members = max(fields.unwritten.items(), key=lambda entry: len(entry[1]))
@@ -148,7 +149,7 @@ def _structure(diff: Diff) -> str:
     parts += [f"the {role} buffer" for role in buffers]
     listed = " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
     sentences = [f"The streams differ in {listed}."] if parts else []
-    if remarks and not count and comparison.same_tiling:
+    if remarks and not count and not retiled:
         sentences.append(remarks[0].message)
     if not comparison.same_work:
         sentences.append("They are streams of different ops.")

@@ -106,6 +106,18 @@ def test_a_named_op_runs_on_its_seeded_operands(name):
     assert (seeded.status, np.array_equal(seeded.outputs["output"], given.outputs["output"])) == ("right", True)
 
 
+@pytest.mark.parametrize("chip", ["rk3588", "rk3568"])
+def test_the_chip_reaches_the_generator_the_executor_and_every_report(rkdiff, tmp_path, chip):
+    source, field = "open:c16_h9_w9_oc48_k3", "CNA_DMA_CON1.LINE_STRIDE"
+    bad = saved(api.set_field(api.load(source, chip=chip), field, 32), tmp_path)
+    for command, status in (("run", 0), ("diff", 1), ("blame", 1)):
+        arguments = command, source, *[bad][:status], "--chip", chip
+        done = rkdiff(*arguments, "--html", tmp_path / "page.html")
+        assert (done.status, "right on the software NPU" in done.out, field in done.out) == (status, True, bool(status))
+        texts = done.out, (tmp_path / "page.html").read_text(), rkdiff(*arguments, "--json").out
+        assert [chip in text.replace(str(tmp_path), "") for text in texts] == [True] * 3
+
+
 def test_a_right_stream_that_costs_more_is_said_to(rkdiff, tmp_path):
     name = "c32_h12_w8_oc64_k3"
     done = rkdiff("diff", f"open:{name}", saved(in_bands(name, 2), tmp_path))

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from rkdiff.compare.programs.search import Array, Corner, Mask, Match, Volume
-from rkdiff.hardware.chip import DEFAULT_CHIP
 
 
 class Arrangement(NamedTuple):
@@ -37,17 +36,21 @@ PIXEL_RUNS = Arrangement(lambda tensor: _one_row(_stacked(tensor)), _one_row)
 """A task takes consecutive pixels, as when a convolution is run as a matrix product."""
 TRANSPOSED = Arrangement(lambda tensor: _one_row(_stacked(tensor)).T, _one_row)
 """A matrix product with its operands exchanged, whose channels are the tensor's pixels."""
-ELEMENT_RUNS = (
-    Arrangement(lambda tensor: tensor.reshape(1, 1, -1), _atoms),
-    Arrangement(lambda tensor: tensor.transpose(0, 2, 3, 1).reshape(1, 1, -1), _atoms),
-    Arrangement(lambda tensor: tensor.reshape(1, 1, -1), lambda cube: _atoms(_in_planes(cube))),
-)
-"""An element-wise op may take the tensor as one long array, in NCHW or NHWC order."""
 
 
-def _in_planes(cube: Array) -> Array:
+@cache
+def element_runs(atom_bytes: int) -> tuple[Arrangement, ...]:
+    """An element-wise op may take the tensor as one long array, in NCHW or NHWC order."""
+    return (
+        Arrangement(lambda tensor: tensor.reshape(1, 1, -1), _atoms),
+        Arrangement(lambda tensor: tensor.transpose(0, 2, 3, 1).reshape(1, 1, -1), _atoms),
+        Arrangement(lambda tensor: tensor.reshape(1, 1, -1), lambda cube: _atoms(_in_planes(cube, atom_bytes))),
+    )
+
+
+def _in_planes(cube: Array, atom_bytes: int) -> Array:
     """With the planes one below the other, as they lie in memory."""
-    lanes = min(DEFAULT_CHIP.atom_bytes // cube.itemsize, len(cube))
+    lanes = min(atom_bytes // cube.itemsize, len(cube))
     whole = cube[: len(cube) // lanes * lanes]
     return whole.reshape(-1, lanes, *cube.shape[1:]).swapaxes(0, 1).reshape(lanes, -1, cube.shape[2])
 
@@ -88,20 +91,23 @@ class TensorSearch:
         return self._arranged[arrangement].volume
 
     def find(self, cube: Array, decode: Callable[[Array], Array] = np.asarray) -> Found | None:
-        """`decode` turns stored values into the tensor's. A partial match is given only if there is no whole one."""
-        partial = None
+        """`decode` turns stored values into the tensor's. Unless most of the cube agrees, it gives the best match.
+
+        A corner of the cube may agree with the tensor's edge in a wrong arrangement too.
+        """
+        best = None
         for arrangement in self.arrangements:
             arranged = self._arranged[arrangement]
             match = arranged.volume.find(decode(arrangement.of_block(cube)), arranged.taken)
             if match is None:
                 continue
             found = Found(arrangement, match, arranged.indices[match.window])
-            if match.is_whole:
+            if match.is_whole and 2 * match.values.size > min(cube.size, arranged.volume.values.size):
                 self.arrangements.sort(key=lambda each: each is not arrangement)
                 return found
-            if partial is None or match.agrees.sum() > partial.match.agrees.sum():
-                partial = found
-        return partial
+            if best is None or match.agrees.sum() > best.match.agrees.sum():
+                best = found
+        return best
 
     def at(self, arrangement: Arrangement, corner: Corner, cube: Array) -> Found:
         arranged = self._arranged[arrangement]

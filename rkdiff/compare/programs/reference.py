@@ -8,7 +8,7 @@ import numpy as np
 
 from rkdiff.compare.align import OUTPUT_CONVERSION
 from rkdiff.compare.expectation import Arrays, Expectation
-from rkdiff.compare.programs.arrangements import BOXES, ELEMENT_RUNS, PIXEL_RUNS, TRANSPOSED, Arrangement, TensorSearch
+from rkdiff.compare.programs.arrangements import BOXES, PIXEL_RUNS, TRANSPOSED, Arrangement, TensorSearch, element_runs
 from rkdiff.compare.programs.folder import left_outputs
 from rkdiff.compare.programs.scales import fitted_kernels, fitted_scale
 from rkdiff.compare.programs.search import Array
@@ -16,6 +16,7 @@ from rkdiff.compare.programs.seeded import holds_operand
 from rkdiff.compare.programs.task_data import read_operands
 from rkdiff.compare.side import Side
 from rkdiff.execute import values
+from rkdiff.hardware.chip import Chip
 from rkdiff.layout.quantise import Quantisation
 from rkdiff.trace import Tensor, Trace
 from rkdiff.workload.evaluate import evaluate
@@ -28,6 +29,7 @@ _SAMPLED_BYTES = 1 << 16
 
 @dataclass(frozen=True, eq=False)
 class ProgramReference:
+    chip: Chip
     expectation: Expectation
     inputs: tuple[Tensor, ...]
     """The other side's, with the scales that the program uses."""
@@ -49,7 +51,7 @@ class ProgramReference:
         workload = self.workload
         if workload is None or workload.input_shapes[0] != workload.output_shapes[0] or "weights" in workload.constants:
             return [BOXES, PIXEL_RUNS, TRANSPOSED]
-        return [BOXES, PIXEL_RUNS, *ELEMENT_RUNS]
+        return [BOXES, PIXEL_RUNS, *element_runs(self.chip.atom_bytes)]
 
 
 def program_reference(
@@ -63,7 +65,7 @@ def program_reference(
         for tensor in outputs
     )
     given = ProgramReference(
-        expectation, inputs, outputs, left=left_outputs(program.trace, outputs), ends_on_host=on_host
+        program.chip, expectation, inputs, outputs, left=left_outputs(program.trace, outputs), ends_on_host=on_host
     )
     workload, memory = expectation.workload, _first_memory(program.trace)
     if (
