@@ -28,11 +28,17 @@ def test_the_same_words_go_in_the_same_jobs(library, name, cores):
     assert differences(model, cores, runtime_jobs(library, model, cores)) == []
 
 
-@pytest.mark.parametrize("cores", [1, 3])
+@pytest.mark.parametrize("name", [*map(str, runtime_cases.shapes(80, seed=3568)), *runtime_cases.NETWORKS])
+def test_the_same_holds_on_the_rk3568(library, name):
+    model = runtime_cases.built(name, "rk3568")
+    assert differences(model, 1, runtime_jobs(library, model, 1)) == []
+
+
+@pytest.mark.parametrize(("chip", "cores"), [("rk3588", 1), ("rk3588", 3), ("rk3568", 1)])
 @pytest.mark.parametrize("name", ["c3_h9_w9_oc8_k3", "c3_h9_w9_oc8_k3_int8", *runtime_cases.NETWORKS])
-def test_a_live_capture_has_every_tensor_and_is_identical_to_its_file(library, rkdiff, tmp_path, name, cores):
+def test_a_live_capture_has_every_tensor_and_is_identical_to_its_file(library, rkdiff, tmp_path, name, chip, cores):
     model, capture = tmp_path / "model.rknn", tmp_path / "capture.rktrace"
-    model.write_bytes(runtime_cases.built(name))
+    model.write_bytes(runtime_cases.built(name, chip))
     options = "--live", "--virtual", "rknpu", "--runtime", library, "--break", "rknn_outputs_get", "--cores", cores
     assert rkdiff("capture", model, *options, "-o", capture).status == 0
     compiled = read_rknn(model.read_bytes())
