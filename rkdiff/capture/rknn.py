@@ -34,6 +34,8 @@ _FEATURE_ROLES = {1: "input", 2: "output", 3: "intermediate"}
 _ATOM_LAYOUT, _KERNEL_LAYOUT = 64, 65
 _SYNC_PREFIX = "tempMC"
 """Scratch tensors of multi-core schedules. The file holds leftover memory for them, which differs in every build."""
+_CONFIGURATION_SUFFIXES, _CONFIGURATION_SHARE = ("_BScfgTensor", "_BNcfgTensor"), 32
+"""The RK3576 reads only the first 32nd of these constants. The rest is leftover memory too."""
 
 
 class _RootSlot(IntEnum):
@@ -171,6 +173,8 @@ def _buffer(entry: Table, name: str, is_bias: bool, container: Container) -> Buf
     data = (
         b"" if name.startswith(_SYNC_PREFIX) or not container.has_readable_tasks else container.data_of(entry, number)
     )
+    if name.endswith(_CONFIGURATION_SUFFIXES):
+        data = data[: len(data) // _CONFIGURATION_SHARE].ljust(len(data), b"\0")
     return Buffer(name, "weights" if is_weights else "bias" if is_bias else "constant", max(size, len(data)), data)
 
 

@@ -211,3 +211,12 @@ def test_teflon_on_the_virtual_npu_only_rounds_over_twenty_layers(report):
     assert (found["first_defect"], found["produced_by"]) == (None, "delegate libteflon.so on the software NPU")
     assert [layer["device"] for layer in found["layers"]] == ["delegate"] * 20
     assert max(layer["added"]["max"] for layer in found["layers"]) <= 1
+
+
+def test_a_folder_of_inputs_is_held_to_the_users_tolerance(report, tmp_path):
+    model = conv_chain(1)
+    (tmp_path / "in").mkdir()
+    for seed in range(2):
+        np.savez(tmp_path / "in" / f"{seed}.npz", **read_inputs(LitertModel(model).graph.inputs, [], seed))
+    found = report("layers", model, *flawed(), "--input", "in", "--min-cosine", 0.99)
+    assert (found["status"], found["samples"], found["outputs"][0]["passed"]) == (0, 2, True)

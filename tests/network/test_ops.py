@@ -7,8 +7,10 @@ pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
 
 from rkdiff.capture.rknn_attributes import UNREAD
+from rkdiff.capture.vendor.compile import compile_model
 from rkdiff.execute import host
 from rkdiff.execute.session import CannotExecute, Session
+from rkdiff.network.onnx.execution import Execution
 from rkdiff.trace import Op
 from tests.support.networks import Graph, resnet18
 from tests.support.op_models import recurrent
@@ -89,6 +91,18 @@ def test_an_op_that_cannot_run_takes_no_neighbour_with_it(report, monkeypatch, k
     assert (found["status"], found["worst_defect"], found["outputs"][0]["complete"]) == (2, None, False)
     assert {op.partition(":")[0] for layer in left_out for op in layer["ops"]} == {kind}
     assert max(len(layer["nodes"]) for layer in left_out) == most_nodes
+
+
+def test_feeding_a_layer_the_reference_keeps_what_its_op_wrote_in_unused_channels():
+    """An int8 MatMul sums over those channels too, as in Whisper's attention over 1,500 tokens."""
+    graph = Graph(input=(1, 16, 4, 4))
+    model = graph.finish(graph.conv(graph.conv("input", 16, 12), 12, 16))
+    with Session(compile_model(model, [[normal(1, 16, 4, 4)]])) as session:
+        execution = Execution(session)
+        name, _ = next(execution.tensors())
+        session.write_bytes(name, 0, bytes([7]) * 256)
+        execution.supply(name, np.ones((1, 12, 4, 4), np.int8))
+        assert list(session.read_bytes(name, 0, 256)) == ([1] * 12 + [7] * 4) * 16
 
 
 def text_recogniser():
