@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from rkdiff.execute.packed_inputs import Normalisations, converts_pixels, with_packed_inputs_set
-from rkdiff.execute.steps import NpuStep, run_steps
+from rkdiff.execute.steps import OUTPUT_OP, NpuStep, run_steps
 from rkdiff.hardware.chip import chip_named
 from rkdiff.trace import Job, Trace
 
@@ -41,4 +41,16 @@ def submitted_like(trace: Trace, capture: Trace, normalisations: Normalisations)
     """`submitted_trace` with the choices that a captured program made: the number of cores and the input's type."""
     cores = len({task.core for task in capture.tasks})
     offered = any(job.cores == cores for job in trace.jobs)
-    return submitted_trace(trace, cores if offered else None, normalisations if converts_pixels(capture) else None)
+    submitted = submitted_trace(trace, cores if offered else None, normalisations if converts_pixels(capture) else None)
+    return _with_output_conversions(submitted, trace, capture)
+
+
+def _with_output_conversions(submitted: Trace, trace: Trace, capture: Trace) -> Trace:
+    """An output op offers tasks for each layout that a caller may ask for. Those that the capture ran are added."""
+    outputs = {index for index, op in enumerate(trace.ops) if op.type == OUTPUT_OP}
+    offered = {(task.op, task.offset): task for task in trace.tasks if task.op in outputs}
+    jobs = list(submitted.jobs)
+    for number, job in enumerate(capture.jobs):
+        if job.tasks and all((task.op, task.offset) in offered for task in job.tasks):
+            jobs.insert(number, Job(tuple(offered[task.op, task.offset] for task in job.tasks), job.cores, job.flags))
+    return replace(submitted, jobs=tuple(jobs))

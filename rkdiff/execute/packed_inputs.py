@@ -65,6 +65,9 @@ def with_packed_inputs_set(trace: Trace, pixels: Normalisations | None = None) -
             rewrites += _bypassed_converter(view, number)
             if pixels is not None and image.scales and image.dtype == INT8.name and view.chip.line_stride_in_pixels:
                 rewrites += _pixel_converter(image, *pixels.get(image.name, ((0.0,), (1.0,)))[:2])
+        elif not view.chip.line_stride_in_pixels and image.shape[3] % _LANES == 0 and image.dtype != INT8.name:
+            # Where a pixel fills an atom it is read as a plane. The runtime then does this only for some widths.
+            rewrites += _bypassed_converter(view, number)
         return _rewritten(task, rewrites, view.schema)
 
     done = starmap(loaded, enumerate(view.tasks))

@@ -16,7 +16,7 @@ from rkdiff.hardware.words import START_BITS, words_of
 from rkdiff.kernel import rknpu
 from rkdiff.trace import Job, Task, Trace
 
-_INPUT, _OUTPUT = "InputOperator", "OutputOperator"
+INPUT_OP, OUTPUT_OP = "InputOperator", "OutputOperator"
 _WITH_PING_PONG = rknpu.JOB_PC | rknpu.JOB_PINGPONG
 
 
@@ -81,7 +81,9 @@ def _steps_between_cpu_ops(trace: Trace) -> list[Step]:
     can_join = False
     for index, step in enumerate(op_steps(trace)):
         if step is None:
-            can_join &= not (_is_on_cpu(trace, index) or (index < len(trace.ops) and trace.ops[index].type == _OUTPUT))
+            can_join &= not (
+                _is_on_cpu(trace, index) or (index < len(trace.ops) and trace.ops[index].type == OUTPUT_OP)
+            )
             continue
         if can_join and isinstance(step, NpuStep) and not step.needs_host and isinstance(last := steps[-1], NpuStep):
             steps[-1] = last._replace(positions=last.positions + step.positions, flags=last.flags & step.flags)
@@ -112,7 +114,7 @@ def op_steps(trace: Trace) -> list[Step | None]:
     steps: list[Step | None] = [None] * max(len(trace.ops), *(op + 1 for op in positions if op is not None), 0)
     for index in range(len(steps)):
         op = trace.ops[index] if index < len(trace.ops) else None
-        if op and op.type in (_INPUT, _OUTPUT):
+        if op and op.type in (INPUT_OP, OUTPUT_OP):
             # An input's task writes the zero point into the padding of the rows. The runtime does that itself.
             # An output's tasks copy it into the caller's buffer, if that is to have another layout or type.
             continue

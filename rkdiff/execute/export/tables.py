@@ -106,8 +106,8 @@ class ExportTables:
         self.buffers = [BufferRow(buffer, *found.get(name, (-1, 0))) for name, buffer in buffers.items()]
 
         steps = run_steps(trace)
-        if any(isinstance(step, NpuStep) and step.packs is not None for step in steps):
-            raise RkdiffError("a convolution's weights are not constant, and an export has no way to pack them")
+        if any(isinstance(step, NpuStep) and step.needs_host for step in steps):
+            raise RkdiffError("the host has to pack an op's weights or pad its rows, which an export cannot express")
         if any(buffer.relocations for buffer in trace.buffers):
             raise RkdiffError("the stream has a loop that rewrites its own words, which an export cannot express")
         on_cpu = [trace.ops[step.op] for step in steps if isinstance(step, HostStep)]
