@@ -103,10 +103,17 @@ def align(a: Side, b: Side) -> Alignment:
     a.assemble_like(b)
     b.assemble_like(a)
     tiles_a, tiles_b = _tiles(a), _tiles(b)
+    in_order = bool(a.regions.kinds)
+    if (
+        not in_order
+        and len(a.tasks) != len(b.tasks)
+        and (_is_network_against_tasks(a, b) or _is_network_against_tasks(b, a))
+    ):
+        tiles_a, tiles_b, in_order = _kinds_and_sizes(a), _kinds_and_sizes(b), True
     groups = []
     for op_a, op_b, tasks_a, tasks_b in _by_op(a, b):
         ours, theirs = [tiles_a[task] for task in tasks_a], [tiles_b[task] for task in tasks_b]
-        pair = pair_in_order if a.regions.kinds else _pair
+        pair = pair_in_order if in_order else _pair
         pairs = pair(ours, theirs) if ours and theirs else []
         numbered = tuple((tasks_a[first], tasks_b[second]) for first, second in pairs)
         one_to_one = len(tasks_a) == len(tasks_b) == len(pairs)
@@ -116,6 +123,18 @@ def align(a: Side, b: Side) -> Alignment:
 
 def _tiles(side: Side) -> list[tuple[str, tuple[int, ...]]]:
     return list(zip(side.regions.kinds or side.regions.outputs, map(tuple, side.regions.boxes.tolist()), strict=True))
+
+
+def _is_network_against_tasks(network: Side, other: Side) -> bool:
+    """Nothing then says which of the other side's buffers is which tensor, so only the order of tasks can pair them."""
+    ops = _tasks_by_op(network).keys() - _conversions(network).keys()
+    return len(ops) > 1 and not network.trace.origin.shape and not other.trace.ops and network.chip.modelled
+
+
+def _kinds_and_sizes(side: Side) -> list[tuple[str, tuple[int, ...]]]:
+    view = side.view
+    kinds = np.select([view.depthwise, view.convolves, view.runs("PPU")], ["depthwise", "convolution", "pool"], "other")
+    return list(zip(kinds.tolist(), map(tuple, side.regions.boxes[:, 2::2].tolist()), strict=True))
 
 
 def _by_op(a: Side, b: Side) -> Iterator[tuple[Op | None, Op | None, list[int], list[int]]]:

@@ -1,12 +1,16 @@
 """Named ops and ONNX models as the sources of `diff`, `run`, `blame` and `decode`."""
 
 import json
+import shlex
+import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import rkdiff as api
 from rkdiff.capture.vendor.model_options import ModelOptions
+from rkdiff.compare.streams import compare_streams
 from rkdiff.sources import SourceOptions, open_source
 from tests.support.faults import changed, in_bands, saved
 
@@ -65,6 +69,34 @@ def test_a_difference_from_an_open_model_has_the_generators_rule(rkdiff, model, 
     result = json.loads(rkdiff("diff", f"open:{model}", bad, "--json").out)
     (found,) = result["differences"]
     assert (result["status"], "4*8 = 32" in found["rule"]) == ("wrong", True)
+
+
+def test_a_program_that_runs_a_model_is_held_to_onnxruntime_on_the_given_input(rkdiff, program, model, tmp_path):
+    program("gdb"), program("cc")
+    np.save(tmp_path / "x.npy", np.linspace(-1, 1, 1024, dtype=np.float32).reshape(1, 16, 8, 8))
+    run, built = f"{shlex.quote(sys.executable)} -m rkdiff run --on-npu", saved(api.load(f"open:{model}"), tmp_path)
+    files = '--input "$RKDIFF_OPERANDS/input.npy" -o "$RKDIFF_OPERANDS/output.npy"'
+    line = f"{run} open:c8_h5_w5_oc8_k1 && {run} {shlex.quote(str(built))} {files}"
+    options = "--input", tmp_path / "x.npy", "--submit", 1, "--virtual", "rknpu", "--json"
+    done = rkdiff("diff", f"open:{model}", *options, "--", "sh", "-c", line)
+    result = json.loads(done.out)["b"]["result"]
+    assert (done.status, result["reference"], result["remark"]) == (
+        0,
+        "onnxruntime",
+        "The output that it left is right too.",
+    )
+
+
+def test_a_network_and_a_capture_that_lacks_an_op_are_paired_in_order(model):
+    from tests.support.networks import Graph
+
+    graph = Graph(input=(1, 16, 8, 8))
+    pooled = graph.node("MaxPool", graph.conv("input", 16, 32, 3), kernel_shape=[2, 2], strides=[2, 2])
+    model.write_bytes(graph.finish(graph.conv(graph.conv(pooled, 32, 48), 48, 16, 3)))
+    network = api.load(f"open:{model}")
+    tasks = tuple(replace(task, op=None) for number, task in enumerate(network.tasks) if number != 1)
+    capture = replace(network, jobs=(replace(network.jobs[0], tasks=tasks),), ops=(), tensors=(), loaded=True)
+    assert compare_streams(network, capture).pairs == [(0, 0), (2, 1), (3, 2)]
 
 
 def test_rounding_that_adds_up_over_a_deep_int8_network_is_no_fault(rkdiff, model, tmp_path):

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import rkdiff
 from rkdiff.compare.diff import diff_traces
 from rkdiff.compare.expectation import expectation_of
-from rkdiff.compare.programs.folder import with_left_outputs
+from rkdiff.compare.programs.folder import with_left_outputs, write_operands
 from rkdiff.layout.quantise import Quantisation, Scales
 from rkdiff.report.verdict import verdict
 from rkdiff.trace import Failure
@@ -157,6 +158,15 @@ def test_the_output_that_a_program_leaves_checks_the_host_too(tmp_path):
     )
     status, sentence = judged(leaving(program, np.roll(result, 32, axis=1), tmp_path))
     assert (status, sentence.endswith("how the host unpacks or assembles them")) == ("wrong", True)
+
+
+def test_the_folder_holds_each_operand_as_an_array_and_raw(tmp_path):
+    name = "matmul_m4_k32_n16"
+    write_operands(tmp_path, expectation_of(rkdiff.load(f"open:{name}")))
+    left, right = (np.fromfile(tmp_path / f"{matrix}.f16", "<f2").astype(np.float32) for matrix in "ab")
+    product = rkdiff.run(f"open:{name}").outputs["output"][0, :, :, 0].T
+    np.testing.assert_allclose(left.reshape(4, 32) @ right.reshape(32, 16), product, atol=0.005)
+    np.testing.assert_array_equal(np.load(tmp_path / "weights.npy"), rkdiff.seeded_operands(name).weights)
 
 
 def test_a_failing_exit_status_is_in_the_headline():
