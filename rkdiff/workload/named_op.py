@@ -14,7 +14,7 @@ BINARY = ("add", "sub", "mul")
 POOLS = ("maxpool", "avgpool")
 ACTIVATIONS = ("sigmoid", "tanh", "silu", "gelu", "hardswish", "relu")
 KINDS = ("matmul", *BINARY, *POOLS, *ACTIVATIONS)
-OP_NAME = re.compile(rf"({'|'.join(KINDS)})((?:_[a-z]+\d[\dx]*)(?:_\w+)*)")
+OP_NAME = re.compile(rf"({'|'.join(KINDS)})((?:_[a-z]+\d[\dx]*)(?:_\w+)?)")
 _MATRIX = re.compile(r"([mkn])(\d{1,9})")
 
 

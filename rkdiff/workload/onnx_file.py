@@ -23,7 +23,13 @@ _OLDEST_OPSET = 13
 _SHAPE_OPERAND_ELEMENTS = 64
 """Larger constants cannot decide the size of a result, so shape inference does not get to see them."""
 _IR_VERSION = 10
-_ONNX_ERRORS = (shape_inference.InferenceError, onnx.checker.ValidationError, defs.SchemaError, RuntimeError)
+_ONNX_ERRORS = (
+    shape_inference.InferenceError,
+    onnx.checker.ValidationError,
+    defs.SchemaError,
+    RuntimeError,
+    ValueError,
+)
 
 
 def read_onnx(content: bytes, name: str) -> Workload:
@@ -136,6 +142,8 @@ class _GraphReader:
                 yield operation
         else:
             self._infer(node, name)
+            if fault := self._fault(operation):
+                raise RkdiffError(f"the node {name!r} is not valid: {fault}")
             yield operation
 
     def _fold(self, operation: Operation) -> None:
@@ -164,22 +172,53 @@ class _GraphReader:
             unknown = f"the size of {output!r}, which the {node.op_type} {name!r} makes, is not known until it runs"
             self._describe(output, found.get(output, onnx.TypeProto()), unknown)
 
+    def _fault(self, operation: Operation) -> str:
+        """What is wrong with the sizes of a node that shape inference lets pass."""
+        kind, groups = operation.kind, operation.attributes.get("group", 1)
+        first, *others = [self.shapes[name] for name in operation.inputs if name] or [()]
+        if kind == "Reshape" and math.prod(first) != math.prod(self.shapes[operation.outputs[0]]):
+            return f"it cannot turn {first} into {self.shapes[operation.outputs[0]]}"
+        if kind in ("Conv", "ConvTranspose"):
+            weights, kernels = others[0], self.shapes[operation.outputs[0]][1]
+            taken = weights[1] * groups if kind == "Conv" else weights[0]
+            if len(weights) != len(first) or groups < 1 or taken != first[1] or weights[0] % groups:
+                return f"weights of {weights} in {groups} groups do not suit an input of {first}"
+            if tuple(operation.attributes.get("kernel_shape", weights[2:])) != weights[2:]:
+                return f"its kernel_shape is not that of its weights, {weights[2:]}"
+            if others[1:] not in ([], [(kernels,)]):
+                return f"its bias is {others[1]}, not one for each of its {kernels} kernels"
+        if (kind == "Gemm" and len(others) > 1) or kind == "PRelu":
+            result, sizes = self.shapes[operation.outputs[0]], others[-1]
+            if len(sizes) > len(result) or any(
+                a not in (1, b) for a, b in zip(sizes[::-1], result[::-1], strict=False)
+            ):
+                return f"{sizes} cannot be broadcast to {result}"
+        if kind == "BatchNormalization" and set(others) != {first[1:2]}:
+            return "it needs one value of each constant for each channel"
+        return ""
+
     def _describe(self, name: str, kind: onnx.TypeProto, unknown: str) -> None:
         dimensions = kind.tensor_type.shape.dim
         shape = tuple(dimension.dim_value for dimension in dimensions)
         if not kind.tensor_type.HasField("shape") or min(shape, default=1) < 1:
             raise RkdiffError(unknown)
         limits.check(4 * math.prod(shape), limits.TENSOR_BYTES, f"the size in bytes of {name!r}")
-        self.shapes[name], self.types[name] = shape, kind.tensor_type.elem_type
+        self.shapes[name], self.types[name] = shape, _known_type(name, kind.tensor_type.elem_type)
 
     def _store(self, name: str, stored: onnx.TensorProto) -> None:
         if stored.data_location == onnx.TensorProto.EXTERNAL:
             raise RkdiffError(f"the weights {name!r} are in a separate file, which was not loaded")
         shape = tuple(stored.dims)
         self.constants[name] = Constant(name, shape, cache(partial(_array_of, name, stored)))
-        self.shapes[name], self.types[name] = shape, stored.data_type
+        self.shapes[name], self.types[name] = shape, _known_type(name, stored.data_type)
         if math.prod(shape) <= _SHAPE_OPERAND_ELEMENTS:
             self._small[name] = stored
+
+
+def _known_type(name: str, code: int) -> int:
+    if code not in helper.get_all_tensor_dtypes():
+        raise RkdiffError(f"{name!r} has the element type {code}, which ONNX does not have")
+    return code
 
 
 def _array_of(name: str, stored: onnx.TensorProto) -> NDArray[Any]:

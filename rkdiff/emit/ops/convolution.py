@@ -12,7 +12,7 @@ from rkdiff.emit.activation import ADDITION, Activation, Joining
 from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.copy import slope_constants
-from rkdiff.emit.ops.work import MapUse, Shares, Stored, Work
+from rkdiff.emit.ops.work import MapUse, Shares, Stored, Work, plain_constant
 from rkdiff.emit.registers import cna
 from rkdiff.emit.registers.settings import Limit, Step, largest
 from rkdiff.emit.tiling.shares import share_tiles
@@ -35,7 +35,7 @@ class Convolution(Work):
     input: FeatureMap
     output: FeatureMap
     weights: Constant | FeatureMap
-    """A map holds weights that earlier tasks have packed: a set for each image, or one for all."""
+    """A map holds weights that earlier tasks have packed: a set for each image, or one for all. Any bias is then 0."""
     bias: Constant | None = None
     addend: FeatureMap | None = None
     """A map of the result's size, which is added to it unless `joining` says otherwise."""
@@ -75,6 +75,8 @@ class Convolution(Work):
 
     def constants(self, with_data: bool) -> Iterator[Stored]:
         if isinstance(self.weights, FeatureMap):
+            if self.bias:
+                yield plain_constant(self.bias.name, np.zeros(self._touched_channels, "<i4"))
             return
         kernels, name = self.shape.out_channels, self.weights.name
         size = self.weight_bytes(kernels)

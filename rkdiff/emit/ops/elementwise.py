@@ -36,7 +36,7 @@ class Elementwise(Work):
 
     def _steps(self, block: Block) -> Iterator[Step]:
         source, operand, target = self.input, self.operand, self.output
-        common, per_pixel = dpu.from_memory(source, target), operand.pixels > 1
+        common, per_pixel = dpu.from_memory(source, target), operand.pixels > 1 or operand.plane_stride > 1
         dpu.read_operand(common, operand, per_pixel)
         stages.on_two_maps(common, self.operator, source, operand, target, self.relu)
         sizes: dict[dpu.Cube, Settings] = {}

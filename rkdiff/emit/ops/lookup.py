@@ -86,8 +86,6 @@ class Narrowing(Work):
         source, target = self.input, self.output
         common = dpu.from_memory(source, target)
         dpu.read_wide(common, source)
-        stages.undo_table_scale(common, self.function)
+        stages.multiply_in_halves(common, 1 / self.function.output_factor, "the unit of a table entry")
         for cube, position in cubes(Block.whole(target), self.padded, source, target):
-            settings = dpu.moving(common, cube, source, target)
-            dpu.both_readers_skip(settings, cube, source)
-            yield dpu.step(settings, source, position, target, position, dpu.second_plane_address(source, position))
+            yield dpu.wide_step(common, cube, source, target, position)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import insort
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -38,12 +39,13 @@ def allocate(graph: GraphBuilder, with_data: bool) -> list[Stored]:
     shared = {
         name: life._replace(size=round_up(life.size, graph.chip.buffer_alignment))
         for name, life in lifetimes.items()
-        if name not in graph.maps or not graph.maps[name].starts_as_zeros
+        if name not in graph.aliases and (name not in graph.maps or not graph.maps[name].starts_as_zeros)
     }
     offsets = _by_lifetime(shared) if graph.workload.seed is None else _one_after_another(shared)
     total, most = max(offsets[name] + life.size for name, life in shared.items()), 2**graph.chip.address_bits
     if total > most:
         raise BeyondHardwareError(f"its feature maps take {total:,} bytes, and the NPU addresses {most:,}")
+    offsets |= {alias: offsets[name] for alias, name in graph.aliases.items()}
     return [*stored.values(), *_features(graph, lifetimes, offsets)]
 
 
@@ -59,6 +61,7 @@ def _lifetimes(graph: GraphBuilder) -> dict[str, Lifetime]:
         for name in (*op.inputs, *op.outputs, *(use.map.name for use in uses)):
             if name in sizes:
                 users.setdefault(name, []).append(number)
+                users.setdefault(graph.aliases.get(name, name), []).append(number)
     workload, end = graph.workload, len(graph.ops)
     kept = {*workload.inputs, *workload.outputs}
     return {
@@ -94,6 +97,7 @@ def _features(graph: GraphBuilder, lifetimes: Mapping[str, Lifetime], offsets: M
             assert map
             whole = map.role == "output" and not map.packed
             tensor = map.tensor(_written_planes(graph, name) if whole else 0)
+            tensor = replace(tensor, role="intermediate") if name in graph.aliases else tensor
         if name in offsets:
             yield Buffer(name, tensor.role, size, arena=_ARENA, arena_offset=offsets[name]), tensor
         else:

@@ -13,6 +13,7 @@ import numpy as np
 
 from rkdiff.emit.activation import Activation
 from rkdiff.emit.maps import FeatureMap
+from rkdiff.emit.ops.convert import Dequantising, Quantising
 from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.ops.elementwise import Elementwise
 from rkdiff.emit.ops.largest_channel import LargestChannel
@@ -26,7 +27,7 @@ from rkdiff.emit.tables import ROOT_OF_EXP
 from rkdiff.hardware.dtype import FLOAT16
 from rkdiff.util.integers import ceil_div, round_up
 from rkdiff.workload.geometry import ConvGeometry
-from rkdiff.workload.model import Constant, Operation
+from rkdiff.workload.model import Operation, Sizes
 
 _MAXIMA_A_ROW = 1024
 _LARGEST_RATIO = 128
@@ -46,25 +47,22 @@ def lower_matmul(graph: GraphBuilder, operation: Operation) -> None:
         raise BeyondHardwareError("an operand is repeated along only some of the batch axes")
     batch = tuple(range(rank - 2))
     by_rows, by_columns = Arrangement(batch, (rank - 1,), (rank - 2,)), Arrangement(batch, (rank - 2,), (rank - 1,))
-    input, kernels = (
-        _in_halves(
-            graph,
-            graph.relaid(
-                arranged(
-                    graph,
-                    placement_of(graph, name, wanted if workload.shapes[name] == sizes else None).reshaped(sizes),
-                    wanted,
-                )
-            ),
-        )
-        for name, sizes, wanted in ((first, left, by_rows), (second, right, by_columns))
-    )
+    input, kernels = _factor(graph, first, left, by_rows), _factor(graph, second, right, by_columns)
+    if kernels.shape[1] % kernels.atom_channels:
+        # The padding channels of both operands may hold anything. A copy writes them as zeros.
+        source, kernels = kernels, graph.feature_like(kernels, f"{kernels.name}_cleared")
+        graph.add("Reshape", kernels.name, Copy(source, kernels))
     output = graph.result(result, by_rows, suffix="_mm")
     if input.shape[0] < output.shape[0]:
         input = input.view((output.shape[0], *input.shape[1:]), 0, input.strides._replace(image=0))
     product = _result_in_halves(graph, output)
     multiply_maps(graph, "MatMul", input, kernels, product)
     _finish(graph, product, output)
+
+
+def _factor(graph: GraphBuilder, name: str, shape: Sizes, wanted: Arrangement) -> FeatureMap:
+    placement = placement_of(graph, name, wanted if graph.workload.shapes[name] == shape else None)
+    return _in_halves(graph, graph.relaid(arranged(graph, placement.reshaped(shape), wanted)))
 
 
 def lower_softmax(graph: GraphBuilder, operation: Operation) -> None:
@@ -92,14 +90,10 @@ def lower_softmax(graph: GraphBuilder, operation: Operation) -> None:
 def lower_layer_norm(graph: GraphBuilder, operation: Operation) -> None:
     """Squares of large features would pass fp16's range, so each pixel is first divided by its mean deviation."""
     workload, name = graph.workload, operation.name
-    shape, epsilon = workload.shapes[operation.inputs[0]], operation.attributes.get("epsilon", 1e-5)
-    gain, bias = (*operation.inputs[1:], "")[:2]
-    if math.prod(shape[operation.attributes.get("axis", -1) :]) != shape[-1] or any(operation.outputs[1:]):
-        raise BeyondHardwareError("the NPU normalises only the last axis, and gives no statistics")
-    if any(x and (x not in workload.constants or math.prod(workload.shapes[x][:-1]) > 1) for x in (gain, bias)):
-        raise BeyondHardwareError("its scale or bias is not a constant for each channel")
-    input, output = _along_axis(graph, operation._replace(attributes={}))
-    channels, margin = shape[-1], max(shape[-1] / 2 / _LARGEST_RATIO, 1)
+    epsilon, (gain, bias) = operation.attributes["epsilon"], (*operation.inputs[1:], "")[:2]
+    input, output = _along_axis(graph, operation)
+    channels = input.shape[1]
+    margin = max(channels / 2 / _LARGEST_RATIO, 1)
     means = _weighted(graph, f"{name}_means", _weighted(graph, f"{name}_mean", input, 1, 1 / channels), channels, 1)
     deviations, sizes = (
         _combined(graph, "Sub", f"{name}_centred", input, means),
@@ -126,16 +120,8 @@ def lower_layer_norm(graph: GraphBuilder, operation: Operation) -> None:
         graph, f"{name}_roots", _root_of_twice(graph, name, half, 0.5, max(channels / 4, 2)), channels, 1 / margin
     )
     normal = _combined(graph, "Div", f"{name}_normal", ratios, roots)
-
-    def for_each_channel(constant: str) -> Constant:
-        return Constant.of(
-            constant, np.broadcast_to(workload.constants[constant].values().ravel(), channels).astype(np.float32)
-        )
-
     affine = ConvGeometry(channels, *normal.shape[2:], channels, batch=normal.shape[0], groups=channels)
-    layer = ConvLayer(
-        affine, for_each_channel(gain).reshaped(affine.weight_shape), for_each_channel(bias) if bias else None
-    )
+    layer = ConvLayer(affine, workload.constants[gain].reshaped(affine.weight_shape), workload.constants.get(bias))
     result = _result_in_halves(graph, output)
     graph.convolve(name, layer, normal, result)
     _finish(graph, result, output)
@@ -174,7 +160,7 @@ def _result_in_halves(graph: GraphBuilder, map: FeatureMap) -> FeatureMap:
 def _finish(graph: GraphBuilder, source: FeatureMap, target: FeatureMap) -> None:
     """Converts between int8 and fp16, if the two maps are not one."""
     if source is not target:
-        graph.add("exDataConvert", target.name, Copy(source, target))
+        graph.add("exDataConvert", target.name, (Dequantising if source.quantisation else Quantising)(source, target))
 
 
 def _pixels(graph: GraphBuilder, name: str, like: FeatureMap, value: float) -> FeatureMap:

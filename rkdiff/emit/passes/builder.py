@@ -12,6 +12,7 @@ import numpy as np
 from rkdiff.emit.activation import ADDITION, Activation, Joining
 from rkdiff.emit.maps import Dimensions, FeatureMap
 from rkdiff.emit.ops.convolution import Convolution
+from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.ops.lookup import with_tables
 from rkdiff.emit.ops.work import CompiledOp, Stored, Work
 from rkdiff.emit.passes.placement import Arrangement, Placement
@@ -59,13 +60,22 @@ class GraphBuilder:
         self.constants: dict[str, Stored] = {}
         self.placements: dict[str, Placement] = {}
         """The tensors of the source graph that the NPU can read."""
+        self.aliases: dict[str, str] = {}
+        """For a buffer that only describes the memory of another in a second shape, that other."""
         self.notes: list[str] = []
         self._names: dict[str, None] = {}
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """If the block raises, all that it added is taken back."""
-        tables: list[dict[str, Any]] = [self.maps, self.tensors, self.constants, self.placements, self._names]
+        tables: list[dict[str, Any]] = [
+            self.maps,
+            self.tensors,
+            self.constants,
+            self.placements,
+            self.aliases,
+            self._names,
+        ]
         counts, ops = [len(table) for table in tables], len(self.ops)
         try:
             yield
@@ -169,7 +179,7 @@ class GraphBuilder:
     ) -> None:
         """One op, as the layer stands."""
         shape, weights, bias, activation, spread, joining = layer
-        scales = None
+        input, scales = self._described(input), None
         if input.quantisation:
             bias = bias or filled(f"{weights.name}_bias_0", (shape.out_channels,), 0)
             scales = self.quantiser.of_kernels(weights, shape.out_channels)
@@ -188,6 +198,18 @@ class GraphBuilder:
         operands = [operand.name for operand in (input, weights, bias, addend) if operand]
         name = f"{main}:{name}_{type}" if addend and not joining.activates_first else f"{main}:{name}"
         self.append(CompiledOp(name, type, tuple(operands), (output.name,), work, _attributes(shape)))
+
+    def _described(self, view: FeatureMap) -> FeatureMap:
+        """The map under a name whose tensor has its rows, so that a reader of the trace can check its strides."""
+        whole = self.maps.get(view.name, view)
+        if view.shape == whole.shape or view.given_strides:
+            return view
+        if whole.starts_as_zeros:
+            self.add("Reshape", view.name, Copy(view, copied := self.feature_like(view, f"{view.name}_rs")))
+            return copied
+        alias = self.declare(replace(view, name=self.helper_name(f"{view.name}_rs")))
+        self.aliases[alias.name] = self.aliases.get(view.name, view.name)
+        return alias
 
     def own_slopes(self, activation: Activation | None) -> Activation | None:
         if activation and activation.slopes and activation.slope_buffer:

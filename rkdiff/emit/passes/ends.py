@@ -11,6 +11,7 @@ from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.ops.work import CompiledOp
 from rkdiff.emit.passes import host
 from rkdiff.emit.passes.builder import GraphBuilder
+from rkdiff.emit.passes.operands import arranged
 from rkdiff.emit.passes.placement import Arrangement, Placement
 from rkdiff.util.integers import ceil_div
 from rkdiff.workload.model import Sizes
@@ -37,7 +38,12 @@ def add_input(graph: GraphBuilder, name: str) -> None:
             host.describe_as(graph, made, shape, plain=rows)
         if scale and packed and made.row_pitch > shape[3] and graph.chip.line_stride_in_pixels:
             work.append(RowClearing(made))
-    graph.append(CompiledOp(f"InputOperator:{name}", "InputOperator", (), (name,), work))
+    constants = tuple(buffer.name for piece in work for buffer, _ in piece.constants(with_data=False))
+    graph.append(CompiledOp(f"InputOperator:{name}", "InputOperator", constants, (name,), work))
+    if rows and name in graph.placements and any(node.kind != "Dense" for node in workload.operations):
+        # Only a dense layer can take many one-pixel images in one task.
+        along = Arrangement.along(len(shape), len(shape) - 1)
+        graph.placements[name] = Placement.of(arranged(graph, graph.placements[name], along), shape, along)
 
 
 def add_output(graph: GraphBuilder, name: str) -> None:

@@ -33,10 +33,10 @@ _LOWERINGS = {
     "Resize": "resize.lower_resize",
     "MatMul": "attention.lower_matmul",
     "Softmax": "attention.lower_softmax",
-    "LayerNormalization": "attention.lower_layer_norm",
+    "Norm": "attention.lower_layer_norm",
 }
 """Each function's module is imported on first use, since most commands compile one convolution and must start fast."""
-_NOT_IN_ONNX = ("Dense", "Activation")
+_NOT_IN_ONNX = ("Dense", "Activation", "Norm")
 
 
 def lower(workload: Workload, chip: Chip, scales: Scales | None = None, samples: Sequence[Sample] = ()) -> GraphBuilder:

@@ -17,6 +17,8 @@ Pattern = Any
 """A tuple of a kind and its operands, a number that a constant must equal, or a name that stands for any tensor."""
 
 _CLOSE = 1e-3
+_AXIS = "axis"
+"""Among what a match has found, the one axis along which all its means run."""
 _ERF_GATES = [("Add", ("Erf", scaled), 1) for scaled in (("Div", "x", math.sqrt(2)), ("Mul", "x", math.sqrt(0.5)))]
 _SPELT_OUT: list[tuple[Pattern, TableFunction]] = [
     (("Mul", "x", ("Sigmoid", "x")), tables.SWISH),
@@ -59,13 +61,15 @@ class _Matcher:
         self._makers = {node.outputs[0]: node for node in workload.operations}
 
     def norm(self, node: Operation) -> Operation | None:
+        """A "Norm" has an `axis`, an `epsilon`, and a gain and a bias for each place on that axis."""
         for pattern in _NORMS if node.kind == "Div" else ():
             found = self._match(pattern, node.outputs[0], {})
             if found and (epsilon := self._number(found["epsilon"])) is not None:
-                ones = Constant.of(f"{node.name}_ones", np.ones(self._workload.shapes[found["x"]][-1:], np.float32))
+                axis = int(found[_AXIS])
+                ones = Constant.of(f"{node.name}_ones", np.ones(self._workload.shapes[found["x"]][axis], np.float32))
                 self.constants[ones.name] = ones
                 return Operation(
-                    "LayerNormalization", node.name, (found["x"], ones.name), node.outputs, {"epsilon": epsilon}
+                    "Norm", node.name, (found["x"], ones.name), node.outputs, {"axis": axis, "epsilon": epsilon}
                 )
         return None
 
@@ -105,7 +109,7 @@ class _Matcher:
 
     def _with_slopes(self, node: Operation) -> Activation | None:
         slopes, shape = self.constants.get(node.inputs[1]), self._workload.shapes[node.inputs[0]]
-        if slopes is None:
+        if slopes is None or not np.abs(slopes.values()).max() <= np.finfo(np.float16).max:
             return None
         sizes = (1,) * (len(shape) - len(slopes.shape)) + slopes.shape
         return Activation("PRelu", node.name, slopes=slopes) if math.prod(sizes) in (1, *sizes[1:2]) else None
@@ -129,6 +133,11 @@ class _Matcher:
             or not self._has_usual_attributes(node)
         ):
             return None
+        if kind == "ReduceMean":
+            axis = str(reduced_axes(self._workload, node)[0])
+            if found.get(_AXIS, axis) != axis:
+                return None
+            found = {**found, _AXIS: axis}
         for inputs in (node.inputs, node.inputs[::-1]) if kind in ("Add", "Mul") else (node.inputs,):
             so_far: dict[str, str] | None = found
             for operand, input in zip(operands, inputs, strict=False):
@@ -142,6 +151,5 @@ class _Matcher:
         if node.kind == "HardSigmoid":
             return math.isclose(given.get("alpha", 0.2), 1 / 6, rel_tol=_CLOSE) and given.get("beta", 0.5) == 0.5
         if node.kind == "ReduceMean":
-            last = len(self._workload.shapes[node.inputs[0]]) - 1
-            return bool(given.get("keepdims", 1)) and reduced_axes(self._workload, node) == [last]
+            return bool(given.get("keepdims", 1)) and len(reduced_axes(self._workload, node)) == 1
         return True

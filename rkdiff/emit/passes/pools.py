@@ -162,6 +162,8 @@ def _share_of_window(operation: Operation, shape: ConvGeometry, input: tuple[int
         places -= shape.pads[axis]
         shares.append(((places >= -counted[axis]) & (places < size + counted[axis + 2])).mean(axis=1))
     share = np.outer(*shares)
+    if not share.all():
+        raise BeyondHardwareError("a window lies wholly in the padding")
     return None if (share == 1).all() else (1 / share).astype(np.float32)
 
 

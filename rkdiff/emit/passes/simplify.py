@@ -24,7 +24,7 @@ is copied only where it is no larger than the rounding to fp16."""
 
 
 def simplify(workload: Workload) -> Workload:
-    workload = _prune(recognise(workload))
+    workload = _prune(recognise(_without_identities(workload)))
     for rewrite in _Rewriter.in_one_form, _Rewriter.folded:
         rewriter = _Rewriter(workload)
         for node in workload.operations:
@@ -43,6 +43,26 @@ def spatial_zero_pads(workload: Workload, node: Operation) -> tuple[int, int, in
         return None
     top, left, bottom, right = amounts[[2, 3, 6, 7]].tolist()
     return top, left, bottom, right
+
+
+def _without_identities(workload: Workload) -> Workload:
+    """Where one gives an output its name, the op before it takes that name. It stays if both names are needed."""
+    names: dict[str, str] = {}
+    ends, kept = {*workload.inputs, *workload.outputs}, []
+
+    def final(name: str) -> str:
+        return final(names[name]) if name in names else name
+
+    for node in workload.operations:
+        source, result = final(node.inputs[0]), node.outputs[0]
+        if node.kind not in ("Identity", "Dropout") or any(node.outputs[1:]) or {source, result} <= ends:
+            kept.append(node)
+        elif result in ends:
+            names[source] = result
+        else:
+            names[result] = source
+    renamed = (n._replace(inputs=tuple(map(final, n.inputs)), outputs=tuple(map(final, n.outputs))) for n in kept)
+    return replace(workload, operations=tuple(renamed))
 
 
 def _prune(workload: Workload) -> Workload:
@@ -79,6 +99,8 @@ class _Rewriter:
             yield node
         elif kind in ("Gemm", "MatMul") and other in self._constants and len(self._constants[other].shape) == 2:
             yield from self._dense(node)
+        elif kind == "LayerNormalization":
+            yield self._along_one_axis(node)
         elif kind == "BatchNormalization" and len(node.outputs) == 1 and {*node.inputs[1:]} <= self._constants.keys():
             gain, bias, mean, variance = (
                 self._constants[name].values().astype(np.float32).reshape(-1, *[1] * (rank - 2))
@@ -131,12 +153,9 @@ class _Rewriter:
 
     def _with_constant(self, maker: Operation, node: Operation, constant: Constant) -> Operation | None:
         shape, weights, bias = self._shapes[maker.outputs[0]], *(*maker.inputs[1:], "", "")[:2]
-        if (
-            maker.kind not in (*WEIGHTED, "LayerNormalization")
-            or not {*maker.inputs[1:]} - {""} <= self._constants.keys()
-        ):
+        if maker.kind not in (*WEIGHTED, "Norm") or not {*maker.inputs[1:]} - {""} <= self._constants.keys():
             return None
-        axis = 1 if maker.kind.startswith("Conv") else len(shape) - 1
+        axis = 1 if maker.kind.startswith("Conv") else maker.attributes.get("axis", len(shape) - 1)
         sizes = (1,) * (len(shape) - len(constant.shape)) + constant.shape
         if self._shapes[node.outputs[0]] != shape or math.prod(sizes) != sizes[axis] or len(maker.outputs) > 1:
             return None
@@ -151,6 +170,16 @@ class _Rewriter:
             )
             bias = bias and self._constant(f"{node.name}_bias", values.shape, lambda: old * values)
         return maker._replace(inputs=(maker.inputs[0], weights, bias), outputs=node.outputs)
+
+    def _along_one_axis(self, node: Operation) -> Operation:
+        """A LayerNormalization as a Norm, if it is over the last axis alone and its gain and bias are constant."""
+        shape, given = self._shapes[node.inputs[0]], list(filter(None, node.inputs[1:]))
+        alone = math.prod(shape[node.attributes.get("axis", -1) :]) == shape[-1] and not any(node.outputs[1:])
+        if not alone or any(x not in self._constants or math.prod(self._shapes[x]) != shape[-1] for x in given):
+            return node
+        flat = [self._constant(f"{x}_flat", shape[-1:], self._constants[x].reshaped(shape[-1:]).values) for x in given]
+        attributes = {"axis": len(shape) - 1, "epsilon": node.attributes.get("epsilon", _EPSILON)}
+        return Operation("Norm", node.name, (node.inputs[0], *flat), node.outputs[:1], attributes)
 
     def _dense(self, node: Operation) -> Iterator[Operation]:
         given, (source, name, bias) = node.attributes, (*node.inputs, "")[:3]

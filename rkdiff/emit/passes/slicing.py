@@ -226,5 +226,9 @@ def lower_pad(graph: GraphBuilder, operation: Operation) -> None:
         raise BeyondHardwareError("only rows and columns can be padded on the NPU, and only with zeros")
     usual = Arrangement.usual(4)
     input = graph.relaid(map_of(graph, operation.inputs[0], usual))
-    output = graph.declare(replace(graph.result(operation.outputs[0], usual, like=input), starts_as_zeros=True))
-    graph.add("Pad", operation.name, Copy(input, output, corner=pads[:2]))
+    output = graph.result(operation.outputs[0], usual, like=input)
+    # The memory of a model's output is the user's, and may hold anything before a run.
+    padded = graph.feature_like(output, f"{output.name}_padded") if output.role == "output" else output
+    padded = graph.declare(replace(padded, starts_as_zeros=True))
+    further = [Copy(padded, output)] if output.role == "output" else []
+    graph.add("Pad", operation.name, Copy(input, padded, corner=pads[:2]), *further)

@@ -221,14 +221,21 @@ def second_plane_address(source: FeatureMap, position: Position) -> Address:
 
 
 def read_wide(settings: Settings, source: FeatureMap) -> None:
-    """An fp32 input has half the channels in an atom, so both readers fetch it."""
-    why = "an fp32 input is fetched by two readers, which take every other plane"
+    """An input of twice the result's size has half the channels in an atom, so both readers fetch it."""
+    why = f"a {source.dtype} input for a narrower result is fetched by two readers, which take every other plane"
     settings.set("DPU_FEATURE_MODE_CFG", why, COMB_USE=1)
     settings.set(READER_MODE, why, COMB_USE=_BOTH_READERS_FEED_MAIN)
     size = f"BITS_{source.dtype.bits}"
     settings.set("DPU_RDMA_RDMA_ERDMA_CFG", why, ERDMA_DISABLE=0, ERDMA_DATA_SIZE=size, ERDMA_DATA_MODE="PER_PIXEL")
     why = f"readers * plane = 2*{source.plane_stride} = {2 * source.plane_stride}"
     settings.set("DPU_RDMA_RDMA_EW_SURF_STRIDE", why, EW_SURF_STRIDE=2 * source.plane_stride)
+
+
+def wide_step(common: Settings, cube: Cube, source: FeatureMap, target: FeatureMap, position: Position) -> Step:
+    """Completes `read_wide` for one cube."""
+    settings = moving(common, cube, source, target)
+    both_readers_skip(settings, cube, source)
+    return step(settings, source, position, target, position, second_plane_address(source, position))
 
 
 def stay_in_halves(settings: Settings, why: Why) -> None:
@@ -266,14 +273,13 @@ def largest_channel(source: FeatureMap, target: FeatureMap) -> Settings:
     _, channels, _, width = source.shape
     why = f"one row of {width} pixels of {channels} channels"
     cube = Cube(channels, source.planes * source.atom_channels, 1, width, why, why, why)
-    settings = moving(from_memory(source, target), cube, source, target)
+    settings = moving(from_memory(source, target), cube, source, source)
     why = "the largest channel of each pixel is written, and these lie side by side instead of in planes"
     stay_in_halves(settings, why)
     settings.set("DPU_DATA_CUBE_HEIGHT", why, MINMAX_CTL=_LARGEST_VALUE)
     settings.set("DPU_FEATURE_MODE_CFG", why, NONALIGN=1)
     settings.set("DPU_DST_SURF_STRIDE", why, DST_SURF_STRIDE=0)
     settings.set("DPU_SURFACE_ADD", why, SURF_ADD=0)
-    settings.set("DPU_DATA_CUBE_NOTCH_ADDR", why, NOTCH_ADDR_0=0, NOTCH_ADDR_1=0)
     settings.set("DPU_OUT_CVT_SHIFT", why, CVT_ROUND=1)
     settings.set("DPU_RDMA_RDMA_ERDMA_CFG", why, OV4K_BYPASS=1)
     atoms = target.row_pitch // target.atom_channels

@@ -201,7 +201,7 @@ def _centre_operand(settings: Settings, operand: Quantisation) -> None:
     settings.set("DPU_EW_CFG", why, EW_OP_CVT_BYPASS=0, EW_CVT_TYPE="OFFSET_FIRST")
 
 
-def _centre_input(settings: Settings, input: Quantisation) -> Unit:
+def centre_input(settings: Settings, input: Quantisation) -> Unit:
     _add_constant(settings, "BS", f"the input's zero point, {input.zero_point}, is taken off", -input.zero_point)
     return Unit(input.stored.scale, "input scale")
 
@@ -298,11 +298,20 @@ def _slope(settings: Settings, table: str, side: str, slope: float, why: str) ->
     settings.set(f"DPU_LUT_{table}_SLOPE_SHIFT", why, **{f"LUT_{table}_SLOPE_{side}_SHIFT": shift})
 
 
-def undo_table_scale(settings: Settings, function: tables.TableFunction) -> None:
-    root = function.output_factor**-0.5
-    why = f"1 / {function.output_factor:.6g} is too small for fp16, so two stages each multiply by its root, {root:.5g}"
+def multiply_in_halves(settings: Settings, factor: float, meaning: str) -> None:
+    root = math.sqrt(factor)
+    why = f"{meaning}, {factor:.6g}, may be beyond fp16, so two stages each multiply by its root, {root:.5g}"
     for stage in "BS", "BN":
         _multiply(settings, stage, why, _half_bits(root))
+
+
+def quantise(settings: Settings, output: Quantisation) -> None:
+    """From floats."""
+    multiply_in_halves(settings, 1 / output.stored.scale, "1 / output scale")
+    _add_constant(
+        settings, "BN", f"the output's zero point, {output.zero_point}, in fp32", _bits(output.zero_point, None)
+    )
+    settings.set("DPU_OUT_CVT_SCALE", "set in every task that computes in floats", FP32TOFP16_EN=1)
 
 
 def slope_stage(activation: Activation, input: FeatureMap) -> str:
@@ -322,7 +331,7 @@ def on_one_map(settings: Settings, input: FeatureMap, output: FeatureMap, activa
         alike = before.zero_point == after.zero_point and math.isclose(before.scale, after.scale, rel_tol=_SAME_SCALE)
         if alike and not activation:
             return
-        unit = _centre_input(settings, before)
+        unit = centre_input(settings, before)
         settings.set("DPU_OUT_CVT_OFFSET", "the output's zero point", OUT_CVT_OFFSET=after.zero_point)
         if activation and activation.slopes:
             bits = activation.slope_shift
@@ -379,7 +388,7 @@ def on_two_maps(
         settings.set("DPU_EW_CFG", why, EW_OP_CVT_BYPASS=0, EW_ALU_ALGO="SUBTRACT" if subtracts else "ADD")
     if input.quantisation is None or operand.quantisation is None:
         return
-    unit, other = _centre_input(settings, input.quantisation), operand.quantisation.stored
+    unit, other = centre_input(settings, input.quantisation), operand.quantisation.stored
     if operator == "Mul":
         _centre_operand(settings, other)
         _rescale(settings, Unit(unit.size * other.scale, "product of the inputs' scales"), output)
