@@ -60,7 +60,10 @@ def with_packed_inputs_set(trace: Trace, pixels: Normalisations | None = None) -
             return task
         if view.packed[number] and view.off("CNA_CVT_CON0.CVT_BYPASS")[number] and not view.chip.line_stride_in_pixels:
             # On these chips the compiler sets the converter up for uint8 pixels.
-            rewrites += _converter_turned_off(view, number) if pixels is None else ()
+            if view.chip.converter_needs_lanes:
+                rewrites += _chosen_lanes(view, number, pixels is not None)
+            elif pixels is None:
+                rewrites += _converter_turned_off(view, number)
         elif view.packed[number] and view["CNA_CVT_CON0.CVT_BYPASS"][number]:
             rewrites += _bypassed_converter(view, number)
             if pixels is not None and image.scales and image.dtype == INT8.name and view.chip.line_stride_in_pixels:
@@ -80,7 +83,7 @@ def with_packed_inputs_set(trace: Trace, pixels: Normalisations | None = None) -
 def converts_pixels(capture: Trace) -> bool:
     """Whether the program behind a capture passed uint8 pixels."""
     view = TraceView(capture)
-    return bool((view.packed & view.off("CNA_CVT_CON0.CVT_BYPASS") & view.off("CNA_CVT_CON0.DATA_SIGN")).any())
+    return bool((view.packed & view.converts_input & view.off("CNA_CVT_CON0.DATA_SIGN")).any())
 
 
 def _is_image(tensor: Tensor) -> bool:
@@ -121,6 +124,16 @@ def _bypassed_converter(view: TraceView, task: int) -> Iterator[_Rewrite]:
     # The runtime enables as many values of an atom as make whole pixels and whole sets of lanes: 12 for RGB, else 16.
     unit = math.lcm(int(view.pixel_channels[task]) or 1, _LANES)
     yield _Rewrite("CNA_CVT_CON5.PER_CHANNEL_CVT_EN", 0, 2 ** (view.chip.atom_bytes // unit * unit) - 1)
+
+
+def _chosen_lanes(view: TraceView, task: int, converts: bool) -> Iterator[_Rewrite]:
+    """The compiler enables no lane, so int8 values pass as they are. The padding of their rows is inferred."""
+    if converts:
+        # A capture from a board has 0x777 for RGB.
+        yield _Rewrite("CNA_CVT_CON5.PER_CHANNEL_CVT_EN", 0, (2 ** int(view.pixel_channels[task]) - 1) * 0x111)
+    elif view.folds_columns[task]:
+        name = "CNA_PAD_CON2.PIXEL_PAD_VALUE"
+        yield _Rewrite(name, int(view[name][task]), int(view["CNA_PAD_CON1.PAD_VALUE"][task]))
 
 
 def _converter_turned_off(view: TraceView, task: int) -> Iterator[_Rewrite]:

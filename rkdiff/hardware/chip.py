@@ -97,6 +97,8 @@ class Chip:
     least_weight_banks: int = 1
     paired_depthwise_padding: bool = False
     """Whether an int8 depthwise convolution pads some channels with the second byte of PAD_VALUE."""
+    converter_needs_lanes: bool = False
+    """Whether the input converter is known to do nothing until PER_CHANNEL_CVT_EN names some lane."""
     bn_adds_first: bool = False
     """Whether the DPU's BN stage adds and then multiplies, as the BS stage does."""
 
@@ -217,6 +219,7 @@ RK3576 = replace(
     slice_bytes=7 * 32 * 1024,
     least_data_banks=4,
     least_weight_banks=2,
+    converter_needs_lanes=True,
     bn_adds_first=True,
     banks=7,
     shared_banks=16,

@@ -165,7 +165,8 @@
     <bitfield name="CVT_OFFSET3" low="0" high="31" type="int" rk:runtime="yes" rk:same="CNA_CVT_CON4.CVT_OFFSET3"/>
   </reg32>
   <reg32 offset="0x1064" name="CVT_CON5" rk:runtime="yes">
-    <bitfield name="PER_CHANNEL_CVT_EN" low="0" high="31" rk:runtime="yes"/>
+    <bitfield name="PER_CHANNEL_CVT_EN" low="0" high="31" rk:runtime="yes"
+        brief="A bit for each lane that is converted. The compiler leaves it 0; the runtime writes 0x777 for RGB."/>
   </reg32>
   <reg32 offset="0x1068" name="RESERVED_1068" brief="The vendor's compiler always writes 0.">
     <bitfield name="VALUE" low="0" high="31" brief="Always 0."/>
@@ -175,7 +176,9 @@
   </reg32>
   <reg32 offset="0x1070" name="PAD_CON2" rk:runtime="yes" brief="Padding of packed pixels.">
     <bitfield name="PIXEL_PAD_VALUE" low="0" high="31" type="int" rk:runtime="yes"
-        brief="Guess: padding as the input converter gives it. The compiler writes the zero point, and 0 for planes."/>
+        brief="With FOLD_COLUMNS, the pixel that pads a row's ends, a byte for each channel, before the converter.">
+      <doc>The compiler writes the model's means there. For other packed pixels it writes the zero point.</doc>
+    </bitfield>
   </reg32>
   <reg32 offset="0x1074" name="PAD_CON3" brief="Padding of packed pixels.">
     <bitfield name="VALUE" low="0" high="31" brief="Not known. The compiler writes 0, except in a linear int8 Resize."/>
@@ -196,7 +199,8 @@
     <bitfield name="PAD_RIGHT" low="24" high="31" brief="Columns to the right."/>
   </reg32>
   <reg32 offset="0x1084" name="PAD_CON1" rk:runtime="yes">
-    <bitfield name="PAD_VALUE" low="0" high="31" type="int" rk:runtime="yes"/>
+    <bitfield name="PAD_VALUE" low="0" high="31" type="int" rk:runtime="yes"
+        brief="What padding holds. With FOLD_COLUMNS it has a byte for each channel, and pads only above and below."/>
   </reg32>
   <reg32 offset="0x1088" name="FEATURE_DATA_ADDR">
     <bitfield name="FEATURE_BASE_ADDR" low="0" high="31" type="address"/>
@@ -508,7 +512,7 @@
   </reg32>
   <reg32 offset="0x4108" name="LUT_CFG">
     <bitfield name="LUT_MODE" low="0" high="7"
-        brief="6 in a task that looks values up, with the two tables end to end."/>
+        brief="6 in a task that looks values up, with the two tables meeting at 0."/>
     <bitfield name="LUT_LOAD" low="16" high="23" brief="0xff in a task that loads the tables."/>
     <bitfield name="LUT_USE" pos="25" brief="Set in a task that looks values up."/>
   </reg32>
@@ -723,6 +727,7 @@
   </reg32>
   <reg32 offset="0x6024" name="OPERATION_MODE_CFG">
     <bitfield name="POOLING_METHOD" low="0" high="1"/>
+    <bitfield name="EXCLUDE_PADDING" pos="3" brief="A mean is over the pixels of the input alone."/>
     <bitfield name="FLYING_MODE" pos="4"/>
     <bitfield name="USE_CNT" low="5" high="7"/>
     <bitfield name="NOTCH_ADDR" low="16" high="28"/>

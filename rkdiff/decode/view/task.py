@@ -17,6 +17,7 @@ _KEEP_ROWS, _WEIGHT_START = "CNA_CBUF_CON2.KEEP_ROWS", "CNA_CBUF_CON0.WEIGHT_STA
 _DMA_WIDTH, _DMA_HEIGHT = "CNA_FC_DATA_SIZE0.DMA_WIDTH", "CNA_FC_DATA_SIZE0.DMA_HEIGHT"
 _CORE_CHANNELS = "CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL"
 _GROUP_NOTCH = "DPU_SURFACE_ADD.GROUP_NOTCH"
+_FOLD = "CNA_CONV_CON1.FOLD_COLUMNS"
 _DATA_END = "CNA_CBUF_CON2.DATA_END_BANK"
 _RDMA = "DPU_RDMA_RDMA"
 _READERS = {
@@ -151,6 +152,16 @@ class TaskView(FieldReader[N, B]):
     def pixel_channels(self) -> N:
         """The channels of a packed pixel."""
         return self["CNA_CONV_CON1.ARGB_IN"] - self.field("CNA_CONV_CON1.ARGB_IN").value_of("ONE_CHANNEL") + 1
+
+    @cached_property
+    def converts_input(self) -> B:
+        has_lanes = self.on("CNA_CVT_CON5.PER_CHANNEL_CVT_EN") | (not self.chip.converter_needs_lanes)
+        return self.off("CNA_CVT_CON0.CVT_BYPASS") & has_lanes
+
+    @cached_property
+    def folds_columns(self) -> B:
+        """The kernel's columns count as channels of packed pixels."""
+        return self.packed & (self.on(_FOLD) if self.has(_FOLD) else False)
 
     @cached_property
     def input_planes(self) -> N:

@@ -34,6 +34,8 @@ def convolve(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, weig
     rows, columns = _windows(task, weights.height, weights.width)
     check_size(max(rows.outputs * columns.outputs * outputs * 8, rows.extent * columns.extent * channels * 4), _PIXELS)
     fill = _pad_values(task, dtype, channels)
+    if task.folds_columns and dtype is INT8:
+        pixels, columns = _with_padded_rows(task, joined(pixels)[..., :channels], columns), columns._replace(padding=0)
     if task["CNA_CONV_CON1.DECONV"]:
         pixels = _spread(task, joined(pixels)[..., :channels], fill)
     offsets = weight_offsets if dtype.is_integer and weight_offsets is not None else 0
@@ -55,6 +57,8 @@ def _windows(task: RunningTask, kernel_height: int, kernel_width: int) -> tuple[
 
 def _pad_values(task: RunningTask, dtype: DType, channels: int) -> Cube | float:
     """One value for all channels, or one for each."""
+    if task.folds_columns and dtype is INT8:
+        return fetch.pixel_of(task, _PAD_VALUE, channels)
     if task.chip.paired_depthwise_padding and task.depthwise and dtype is INT8:
         return _depthwise_padding(task[_PAD_VALUE] & 0xFFFF, task.chip.channel_group(dtype, depthwise=True), channels)
     return float(task.constant(_PAD_VALUE, dtype))
@@ -65,6 +69,15 @@ def _depthwise_padding(two_bytes: int, group: int, channels: int) -> Cube:
     """Fitted to the one board recording: in the first half of each group, odd channels take the second byte."""
     index = np.arange(channels)
     return (two_bytes >> 8 * (index % 2 & (index % group < group // 2))).astype(np.int8)
+
+
+def _with_padded_rows(task: RunningTask, pixels: Cube, columns: Window) -> Cube:
+    """Rows that are folded get their padding from another register, and before the input converter."""
+    height, width, channels = pixels.shape
+    fill = fetch.pixel_of(task, "CNA_PAD_CON2.PIXEL_PAD_VALUE", channels, task.converts_input)
+    padded = np.full((height, max(columns.extent, columns.padding + width), channels), fill)
+    padded[:, columns.padding : columns.padding + width] = pixels
+    return padded
 
 
 def _spread(task: RunningTask, pixels: Cube, fill: Cube | float) -> Cube:

@@ -21,7 +21,6 @@ from rkdiff.hardware.dtype import INT4, INT8, TF32, DType
 _KERNELS = "CNA_WEIGHT_SIZE2.WEIGHT_KERNELS"
 _KERNEL_BYTES = "CNA_WEIGHT_SIZE1.WEIGHT_BYTES_PER_KERNEL"
 _PIXEL_MODE = "CNA_CONV_CON1.ARGB_IN"
-_FOLD = "CNA_CONV_CON1.FOLD_COLUMNS"
 _CONVERTER_CHANNELS = 4
 _TF32_BITS = np.uint32(0xFFFFE000)
 """The multipliers drop the low 13 bits of a float32."""
@@ -53,13 +52,19 @@ def features(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtyp
         content = cbuf.reused(task, "DATA", height * planes.count * width * pixel.step)
     else:
         fetched = memory.view(task, task.input_walk)
-        if not task["CNA_CVT_CON0.CVT_BYPASS"]:
+        if task.converts_input:
             fetched = _converted(task, fetched, dtype)
         if task.places_rows:
             content = cbuf.window(task, _as_rows(task, fetched, height - task.kept_rows, width).swapaxes(0, 1))
         else:
             content = cbuf.keep(task, "DATA", fetched.swapaxes(0, 1))
     return _elements(content.reshape(height, planes.count, width, pixel.step), dtype).swapaxes(1, 2), channels
+
+
+def pixel_of(task: RunningTask, name: str, channels: int, convert: bool = False) -> Cube:
+    """The int8 pixel whose channels are the bytes of a field."""
+    pixel = np.array([[[task[name].to_bytes(4, "little", signed=True)]]], "V4")
+    return (_converted(task, pixel, INT8) if convert else pixel).ravel().view(np.int8)[:channels]
 
 
 def _as_rows(task: RunningTask, planes: NDArray[Any], height: int, width: int) -> NDArray[Any]:
@@ -95,7 +100,7 @@ def _converted(task: RunningTask, planes: NDArray[Any], dtype: DType) -> NDArray
 def kernels(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype: DType) -> Weights:
     height, width = task.positive("CNA_WEIGHT_SIZE2.WEIGHT_HEIGHT"), task.positive("CNA_WEIGHT_SIZE2.WEIGHT_WIDTH")
     count = 1 if task.depthwise else task.positive(_KERNELS)
-    if task.has(_FOLD) and task[_FOLD]:
+    if task.folds_columns:
         return _unfolded(_stored(task, memory, cbuf, dtype, count, height, 1), width, task.chip)
     if task.chip.paired_depthwise_weights and task.depthwise and dtype is INT8 and task[_KERNELS] == 2:
         return _summed(_stored(task, memory, cbuf, dtype, 2, height, width), task.chip)

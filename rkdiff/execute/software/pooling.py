@@ -16,6 +16,7 @@ from rkdiff.execute.software.registers import RunningTask
 from rkdiff.hardware.dtype import FLOAT16, INT8, INT16, DType
 
 _FROM_MEMORY = "PPU_OPERATION_MODE_CFG.FLYING_MODE"
+_EXCLUDE = "PPU_OPERATION_MODE_CFG.EXCLUDE_PADDING"
 _METHODS = {"MAX": (np.maximum, -np.inf), "MIN": (np.minimum, np.inf), "AVERAGE": (np.add, 0.0)}
 
 
@@ -29,12 +30,17 @@ def pool(task: RunningTask, memory: NpuMemory, from_dpu: Cube | None = None) -> 
     values = Calculation(source, integer=False).result()
     # A mean counts its padding, which the register gives; for the others no padding ever wins.
     fill = _METHODS[method][1] or float(task.constant("PPU_PADDING_VALUE_1_CFG.PAD_VALUE_0", dtype))
+    excludes = method == "AVERAGE" and task.has(_EXCLUDE) and task.on(_EXCLUDE)
+    fill = 0.0 if excludes else fill
+    sizes = values.shape[:2]
     values = _along(task, values, method, fill, "HEIGHT", "TOP")
     fill *= task["PPU_POOLING_KERNEL_CFG.KERNEL_HEIGHT"]
     values = _along(task, values.swapaxes(0, 1), method, fill, "WIDTH", "LEFT").swapaxes(0, 1)
     pooled = Calculation(values, integer=dtype.is_integer)
     if method == "AVERAGE":
-        for axis in "HEIGHT", "WIDTH":
+        if excludes:
+            pooled.apply("MULTIPLY", np.broadcast_to(_shares(task, *sizes, dtype), values.shape).copy())
+        for axis in () if excludes else ("HEIGHT", "WIDTH"):
             pooled.apply("MULTIPLY", _reciprocal(task[f"PPU_RECIP_KERNEL_{axis}.RECIP_KERNEL_{axis}"], dtype))
         if dtype.is_integer:
             pooled.apply("ROUND")
@@ -78,6 +84,14 @@ def _along(task: RunningTask, values: NDArray[Any], method: str, fill: float, ax
     for tap in range(1, taps):
         _METHODS[method][0](result, padded[tap : tap + reach : stride], out=result)
     return result
+
+
+def _shares(task: RunningTask, height: int, width: int, dtype: DType) -> Cube:
+    """For each window, one over its pixels that are not padding. For integers each axis is cut to 65536ths."""
+    down = _along(task, np.ones((height, 1, 1)), "AVERAGE", 0.0, "HEIGHT", "TOP")
+    across = _along(task, np.ones((width, 1, 1)), "AVERAGE", 0.0, "WIDTH", "LEFT").swapaxes(0, 1)
+    first, second = (2**16 // count / 2**16 if dtype.is_integer else 1 / count for count in (down, across))
+    return np.nan_to_num(first * second, posinf=0).astype(np.float64 if dtype.is_integer else np.float32)
 
 
 def _reciprocal(stored: int, dtype: DType) -> float:
