@@ -67,15 +67,18 @@ def register_state(trace: Trace, schema: Schema) -> State:
 
     # Words that write no register go to one more column, which is then dropped. Of repeated writes the last stands.
     width = len(registers) + 1
-    cells = np.repeat(np.arange(len(tasks)) * width, counts) + columns
+    rows, is_start = np.repeat(np.arange(len(tasks)), counts), words["target"] == START_TARGET
+    # A link may overstate a task's length. The words after its start word come too late to affect it.
+    last_start = np.full(len(tasks), len(words))
+    last_start[rows[is_start]] = np.flatnonzero(is_start)
+    cells = rows * width + np.where(np.arange(len(words)) > last_start[rows], len(registers), columns)
     last_word = np.full(len(tasks) * width, -1, np.int32)
     last_word[cells] = np.arange(len(words), dtype=np.int32)
     last_word = last_word.reshape(len(tasks), width)[:, :-1]
     written = last_word >= 0
 
     starts = np.full(len(tasks), -1, np.int64)
-    is_start = words["target"] == START_TARGET
-    starts[cells[is_start] // width] = words["value"][is_start]
+    starts[rows[is_start]] = words["value"][is_start]
     source, active = _inherit(last_word, registers, _enable_masks(tasks, starts, registers, written), trace)
 
     names, word_buffers = _word_buffers(trace, counts)

@@ -11,7 +11,7 @@ from rkdiff.compare.expectation import expectation_of
 from rkdiff.compare.programs.folder import with_left_outputs, write_operands
 from rkdiff.layout.quantise import Quantisation, Scales
 from rkdiff.report.verdict import verdict
-from rkdiff.trace import Failure
+from rkdiff.trace import Failure, Job
 from rkdiff.workload import operands
 from rkdiff.workload.shape import Shape
 from tests.support.faults import changed, stream
@@ -167,6 +167,15 @@ def test_the_folder_holds_each_operand_as_an_array_and_raw(tmp_path):
     product = rkdiff.run(f"open:{name}").outputs["output"][0, :, :, 0].T
     np.testing.assert_allclose(left.reshape(4, 32) @ right.reshape(32, 16), product, atol=0.005)
     np.testing.assert_array_equal(np.load(tmp_path / "weights.npy"), rkdiff.seeded_operands(name).weights)
+
+
+def test_words_that_are_fetched_after_the_start_word_do_not_change_the_task():
+    parts = tiles()
+    (task,), (last,) = parts[0].stream.tasks, parts[-1].stream.tasks
+    longer = replace(task, commands=task.commands + last.commands[:160])
+    parts[0] = parts[0]._replace(stream=replace(parts[0].stream, jobs=(Job((longer,)),)))
+    assert rkdiff.get_field(capture_of(parts), "CNA_DATA_SIZE0.DATAIN_HEIGHT")[0] == 6
+    assert judged(capture_of(parts))[0] == "right"
 
 
 def test_a_failing_exit_status_is_in_the_headline():
