@@ -10,6 +10,7 @@ from rkdiff.capture.vendor.environment import DEFAULT_VERSION, python_of
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import DEFAULT_CHIP, MODELLED_CHIPS, chip_named
 from rkdiff.sweep.rows import SweepPlan
+from rkdiff.util.phrases import counted
 from rkdiff.workload.names import Name
 
 
@@ -27,6 +28,10 @@ def check_plan(plan: SweepPlan, shapes: Collection[Name], compares: bool) -> Non
             f"the open generator is for the {MODELLED_CHIPS}. For the {chip}, give --vendor twice or a command "
             "to compare with, or only --field and --export"
         )
+    if (plan.options.cores or 1) > chip.cores:
+        raise RkdiffError(f"--cores {plan.options.cores}: the {chip} has {counted(chip.cores, 'core')}")
+    if not chip.floats and not all(shape.int8 for shape in shapes):
+        raise RkdiffError(f"the {chip} runs no fp16 models: give --int8")
     all_shipped = chip is DEFAULT_CHIP and all(path_of(shape).is_file() for shape in shapes)
     for version in plan.toolkits or (DEFAULT_VERSION,):
         if version != DEFAULT_VERSION or not all_shipped:

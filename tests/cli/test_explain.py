@@ -36,6 +36,14 @@ def test_a_field_in_a_named_op(rkdiff):
     assert (reason["task"], reason["value"], "window" in reason["text"]) == (0, 2, True)
 
 
+def test_a_field_in_a_shape_for_another_chip(rkdiff):
+    def weight_banks(chip):
+        (reason, *_) = explained(rkdiff, "WEIGHT_BANK", "--shape", "c16_h9_w9_oc16_k3", "--chip", chip)["reasons"]
+        return reason["value"]
+
+    assert (weight_banks("rk3588"), weight_banks("rk3568")) == (11, 7)
+
+
 def test_a_shape_for_a_chip_without_a_generator_is_refused(rkdiff):
     done = rkdiff("explain", "DATA_BANK", "--shape", "c8_h5_w5_oc8_k1", "--chip", "ethos-u55")
     assert (done.status, "rk3588" in done.err) == (2, True)

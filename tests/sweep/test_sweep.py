@@ -60,6 +60,27 @@ def test_random_sizes_of_a_named_op(vendor, rkdiff):
     assert rkdiff("sweep", "--random", 2, "--population", "plus").status == 2
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--chip rk3568 --cores 3 --vendor 1 --vendor 2", "the rk3568 has 1 core"),
+        ("--chip rv1106 --vendor 1 --vendor 2", "give --int8"),
+    ],
+)
+def test_what_would_fail_for_every_shape_is_refused_at_once(options, cause, rkdiff, listed):
+    done = rkdiff("sweep", listed, *options.split())
+    assert (done.status, cause in done.err) == (2, True)
+
+
+def test_another_chips_streams_are_compared(vendor, rkdiff, tmp_path):
+    (tmp_path / "shapes.txt").write_text("c16_h9_w9_oc16_k3")
+    done = rkdiff("sweep", tmp_path / "shapes.txt", "--chip", "rk3568", "--field", "0x1040", "--json")
+    (found,) = json.loads(done.out)["rows"]
+    first = {task["side"]: task["0x1040"] for task in found["exported"] if task["task"] == 0}
+    # The banks for weights and for data are all 8 of this chip's; the RK3588 has 12.
+    assert [(banks >> 4 & 15) + (banks & 15) for banks in first.values()] == [8, 8]
+
+
 def test_raw_bits_are_exported_for_a_chip_without_a_generator(vendor, rkdiff, tmp_path):
     (tmp_path / "shapes.txt").write_text("c16_h9_w11_oc16_k3")
     line = "sweep", tmp_path / "shapes.txt", "--chip", "rk3562", "--field", "0x102c[26:16]", "--export", tmp_path / "f"

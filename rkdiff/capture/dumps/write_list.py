@@ -112,7 +112,8 @@ def _labelled_rows(text: str) -> str:
 
 def _damaged_lines(writes: list[re.Match[str]]) -> list[int]:
     """The numbers of the lines between the writes that look like them and could not be read."""
-    text, numbers = writes[0].string, []
+    text = writes[0].string
+    numbers: list[int] = []
     for before, after in pairwise(writes):
         gap = text.find("\n", before.end(), after.start()), text.rfind("\n", before.end(), after.start())
         if gap[0] < gap[1] and (found := _PART_OF_A_WRITE.search(text, *gap)) and len(numbers) < _MOST_DAMAGED:
