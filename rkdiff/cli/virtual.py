@@ -39,6 +39,9 @@ def command(
     rocket_clock: Annotated[
         float | None, typer.Option(min=1, metavar="MHZ", help="The clock for rocket's time limit. Default: 200.")
     ] = None,
+    rocket_batches: Annotated[
+        bool, typer.Option("--rocket-batches", help="rocket takes batched jobs, as the patched driver does.")
+    ] = False,
     cores: Annotated[int | None, typer.Option(min=1, help="The NPU's cores: 2 for an RK3583. Default: all.")] = None,
     guest: Annotated[
         GuestMachine | None, typer.Option(help="Also serve the programs that COMMAND starts under this qemu.")
@@ -75,6 +78,7 @@ def command(
         cores=cores,
         strict_sync=strict_sync,
         rocket_clock_hz=rocket_clock and rocket_clock * 1e6,
+        rocket_batches=rocket_batches,
     )
     with atomic_writer(report) if report else nullcontext() as file:
         run = run_on_virtual_npu(context.obj, npu, timeout, guest.value if guest else None)

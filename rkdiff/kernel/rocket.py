@@ -10,6 +10,12 @@ from rkdiff.kernel.ioctl import TO_KERNEL, request_code
 NAME = "rocket"
 JOB_SECONDS = 0.5
 """After this long the driver resets the core and marks the job finished, with no error for the program."""
+MAINLINE_CHIPS = ("rk3588",)
+"""Other chips need patches."""
+JOB_BATCHED = 1 << 0
+"""In a patched driver: start the first task only, and let the NPU follow the links."""
+BATCHES_SINCE = (1, 1, 0)
+"""The DRM version by which the patches of gregordinary/rocket-userspace announce that. Mainline reports 0.0.0."""
 
 
 class CreateBo(Structure):
@@ -42,6 +48,12 @@ class RocketJob(Structure):
         ("in_bo_handle_count", c_uint32),
         ("out_bo_handle_count", c_uint32),
     )
+
+
+class FlaggedRocketJob(RocketJob):
+    """With the fields that the patched driver appends. Its other flags only say which interrupt to wait for."""
+
+    _fields_ = (("flags", c_uint32), ("reserved", c_uint32))
 
 
 class RocketSubmit(Structure):

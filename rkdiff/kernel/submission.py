@@ -44,6 +44,7 @@ class Submission(NamedTuple):
     """Ordered by core, then as they run."""
     cores: int = 1
     flags: int | None = None
+    """As rknpu takes them. None where the driver starts each task by itself."""
     in_handles: tuple[int, ...] = ()
     out_handles: tuple[int, ...] = ()
 
@@ -74,18 +75,18 @@ def rknpu_submission(
     return Submission(rknpu.NAME, tuple(tasks), len(slots), argument.flags)
 
 
-def rocket_jobs(argument: rocket.RocketSubmit, read: ReadProgram) -> list[rocket.RocketJob]:
+def rocket_jobs(argument: rocket.RocketSubmit, read: ReadProgram) -> list[rocket.FlaggedRocketJob]:
     if argument.job_count and argument.job_struct_size < sizeof(rocket.RocketJob):
         raise InvalidSubmitError(f"job_struct_size is {argument.job_struct_size}, less than {sizeof(rocket.RocketJob)}")
     if argument.job_count and argument.reserved:
         raise InvalidSubmitError("the reserved field is not zero")
     return [
-        parse(rocket.RocketJob, job)
+        parse(rocket.FlaggedRocketJob, job)
         for job in _array(read, argument.jobs, argument.job_count, argument.job_struct_size)
     ]
 
 
-def rocket_submission(job: rocket.RocketJob, read: ReadProgram) -> Submission:
+def rocket_submission(job: rocket.FlaggedRocketJob, read: ReadProgram) -> Submission:
     if job.task_count == 0:
         raise InvalidSubmitError("the job has no tasks")
     if job.task_struct_size < sizeof(rocket.RocketTask):
@@ -96,6 +97,7 @@ def rocket_submission(job: rocket.RocketJob, read: ReadProgram) -> Submission:
     return Submission(
         rocket.NAME,
         tuple(TaskSpan(task.regcmd, task.regcmd_count) for task in tasks),
+        flags=rknpu.JOB_PC | rknpu.JOB_PINGPONG if job.flags & rocket.JOB_BATCHED else None,
         in_handles=_handles(read, job.in_bo_handles, job.in_bo_handle_count),
         out_handles=_handles(read, job.out_bo_handles, job.out_bo_handle_count),
     )

@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import DEFAULT_CHIP, MODELLED_CHIPS, Chip, chip_named
+from rkdiff.kernel import rocket
 from rkdiff.util.c_compiler import build_c
 from rkdiff.util.files import naming
 from rkdiff.util.phrases import counted
@@ -56,6 +57,7 @@ class VirtualNpu:
     With `strict_sync`, the CPU and the NPU see each other's writes to cacheable memory only after a sync.
     `interrupts` names the jobs during which a signal arrives, which only old versions of rknpu act on.
     `cores` and `rocket_clock_hz` default to the chip's own.
+    With `rocket_batches`, and on chips that need a patched rocket anyway, it takes batched jobs.
     """
 
     def __init__(
@@ -73,6 +75,7 @@ class VirtualNpu:
         strict_sync: bool = False,
         interrupts: Collection[int] = (),
         rocket_clock_hz: float | None = None,
+        rocket_batches: bool = False,
     ) -> None:
         if sys.platform != "linux":
             raise RkdiffError("the virtual NPU needs Linux")
@@ -90,7 +93,8 @@ class VirtualNpu:
         clock = rocket_clock_hz or chip.stock_clock_hz
         hardware = Hardware(chip, cores or chip.cores, problems, before, after, timeouts, clock)
         heap = Heap(problems, failed_allocations, strict_sync)
-        self._kernel = KernelState(hardware, heap, problems, rknpu_version, keep_going, interrupts)
+        rocket_batches |= chip.name not in rocket.MAINLINE_CHIPS
+        self._kernel = KernelState(hardware, heap, problems, rknpu_version, rocket_batches, keep_going, interrupts)
         self._strict_sync = strict_sync
         self._caller: Caller | None = None
         self._failure: Exception | None = None

@@ -15,7 +15,7 @@ from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import Descriptor, ExecutionError, Memory, UnsupportedModeError
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.hardware.chip import Chip
-from rkdiff.kernel import rocket
+from rkdiff.kernel import rknpu, rocket
 from rkdiff.kernel.submission import Submission
 from rkdiff.linter import Finding, lint
 from rkdiff.trace import Buffer, Job, Origin, Relocation, Task, Trace
@@ -159,7 +159,7 @@ class Hardware:
 
     def _start_tasks(self, npu: SoftwareNpu, submission: Submission) -> None:
         """Start the hardware as the driver would; from each start it follows the links in the words."""
-        step = 1 if submission.driver == rocket.NAME else self.chip.max_tasks_per_start
+        step = 1 if submission.flags is None else self.chip.max_tasks_per_start
         cores: list[list[Descriptor]] = [[] for _ in range(self.cores)]
         for number, task in enumerate(submission.tasks):
             cores[task.core].append(Descriptor(task.address, task.word_count, 0, op=task.op, number=number))
@@ -172,6 +172,8 @@ def _review(
     chip: Chip, driver: str, tasks: tuple[Task, ...], cores: int, flags: int | None, buffers: tuple[Buffer, ...]
 ) -> _Review:
     """Cached, because programs submit the same words again and again with new data."""
-    trace = Trace(Origin(chip.name, "program", driver=driver), (Job(tasks, cores, flags),), buffers, loaded=True)
+    # A batched job on rocket is held to the rules for a chain.
+    origin = Origin(chip.name, "program", driver=driver if flags is None else rknpu.NAME)
+    trace = Trace(origin, (Job(tasks, cores, flags),), buffers, loaded=True)
     cycles = int(task_cycles(TraceView(trace)).sum()) if driver == rocket.NAME else 0
     return _Review(tuple(lint(trace)), cycles)

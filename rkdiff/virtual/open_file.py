@@ -29,6 +29,7 @@ class KernelState:
     heap: Heap
     problems: Problems
     rknpu_version: int
+    rocket_batches: bool
     keep_going: bool
     interrupts: Collection[int]
     refused_jobs: int = 0

@@ -14,10 +14,10 @@ from rkdiff.virtual.open_file import KernelState, OpenFile
 
 class RocketFile(OpenFile):
     name = rocket.NAME
-    version = (0, 0, 0)
 
     def __init__(self, kernel: KernelState, render_node: bool = False) -> None:
         super().__init__(kernel, render_node)
+        self.version = rocket.BATCHES_SINCE if kernel.rocket_batches else (0, 0, 0)
         self.answer(rocket.CREATE_BO, "CREATE_BO", rocket.CreateBo, self._create)
         self.answer(rocket.SUBMIT, "SUBMIT", rocket.RocketSubmit, self._submit)
         self.answer(rocket.PREP_BO, "PREP_BO", rocket.PrepBo, self._prepare)
@@ -58,7 +58,9 @@ class RocketFile(OpenFile):
                 self.kernel.refused_jobs += 1
                 self.kernel.problems.add("error", f"SUBMIT: {error}, so the job is dropped; the call still succeeds")
 
-    def _run(self, job: rocket.RocketJob, caller: Caller) -> None:
+    def _run(self, job: rocket.FlaggedRocketJob, caller: Caller) -> None:
+        if not self.kernel.rocket_batches:
+            job.flags = 0
         submission = rocket_submission(job, caller.read)
         listed = [self.held(handle) for handle in (*submission.in_handles, *submission.out_handles)]
         if len(set(listed)) < len(listed):

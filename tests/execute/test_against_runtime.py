@@ -31,7 +31,12 @@ def test_the_same_words_go_in_the_same_jobs(library, name, cores):
 @pytest.mark.parametrize("name", [*map(str, runtime_cases.shapes(80, seed=3568)), *runtime_cases.NETWORKS])
 def test_the_same_holds_on_the_rk3568(library, name):
     model = runtime_cases.built(name, "rk3568")
-    assert differences(model, 1, runtime_jobs(library, model, 1)) == []
+    jobs = runtime_jobs(library, model, 1)
+    # For some int8 outputs the runtime adds a job that converts them to the caller's layout, which rkdiff reads itself.
+    if name not in runtime_cases.NETWORKS and name.endswith("int8") and len(jobs) == 2:
+        assert read_rknn(model).tensors_of("output")[0].shape[3] % 8 == 0
+        jobs.pop()
+    assert differences(model, 1, jobs) == []
 
 
 @pytest.mark.parametrize(("chip", "cores"), [("rk3588", 1), ("rk3588", 3), ("rk3568", 1)])

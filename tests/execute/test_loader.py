@@ -14,6 +14,7 @@ from rkdiff.execute.runner import run_trace
 from rkdiff.execute.session import Session
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.trace import Job
 from rkdiff.workload.shape import Shape
 
 FIVE = ("CNA_DATA_SIZE0", "CNA_DMA_CON1", "CNA_DMA_CON2", "CNA_CVT_CON0", "CNA_CVT_CON5")
@@ -24,11 +25,11 @@ def registers(trace, *names, task=-1):
     return [int(state.values[task, state.columns[name]]) for name in names]
 
 
-def built(name):
+def built(name, chip="rk3588"):
     pytest.importorskip("onnx")
     from tests.support.runtime_cases import built
 
-    return read_rknn(built(name))
+    return read_rknn(built(name, chip))
 
 
 @pytest.mark.parametrize(
@@ -118,6 +119,27 @@ def test_jobs_end_at_tables_cpu_ops_barriers_and_changes_of_cores(vendor, networ
     seen = []
     run_trace(compiled, Recording(), cores=cores)
     assert seen == [(job.flags, job.cores) for job in submitted_trace(compiled, cores).jobs]
+
+
+def test_on_the_rk3568_a_table_takes_ping_pong_from_its_whole_job(vendor):
+    assert outline(submitted_trace(built("gated", "rk3568"))) == "1x1:1,2,3,4,5,6,7,8,9 5x1:11"
+    assert outline(submitted_trace(built("two inputs", "rk3568"))) == "1x1:2,3,4,5,6 5x1:8"
+
+
+@pytest.mark.parametrize(
+    ("shape", "converter"),
+    [("c3_h9_w9_oc8_k3", 0), ("c3_h9_w9_oc8_k3_int8", 0x8), ("c4_h9_w12_oc8_k3", 0), ("c4_h9_w10_oc8_k3", 0xA)],
+)
+def test_on_the_rk3568_the_converter_is_left_off_and_neutral(vendor, shape, converter):
+    loaded = loaded_trace(built(shape, "rk3568"))
+    assert registers(loaded, "CNA_CVT_CON0", "CNA_CVT_CON1", task=0) == [converter, 0x10000]
+
+
+def test_the_tasks_that_a_capture_ran_to_convert_an_output_are_expected(vendor):
+    compiled = built("c3_h9_w9_oc8_k3_int8", "rk3568")
+    plain = submitted_trace(compiled)
+    capture = replace(plain, jobs=(*plain.jobs, Job(compiled.tasks[-2:], flags=5)))
+    assert (len(plain.tasks), submitted_like(compiled, capture, {}).jobs) == (1, capture.jobs)
 
 
 def test_an_op_without_tasks_parts_two_tables_and_an_output_ends_a_job(vendor):

@@ -68,11 +68,13 @@ class RocketConvolution(Convolution):
         made = self.program.call(self.fd, rocket.CREATE_BO, rocket.CreateBo(size))
         return made, made.dma_address, self.program.map(self.fd, made.offset, size)
 
-    def submit(self, read=(), written=None, count=None, job=(), **changes):
-        task = rocket.RocketTask(self.address, len(self.words) if count is None else count)
+    def submit(self, read=(), written=None, count=None, job=(), tasks=1, **changes):
+        task = (rocket.RocketTask * tasks)(*[(self.address, len(self.words) if count is None else count)] * tasks)
         written = (self.written,) if written is None else written
         lists = [(ctypes.c_uint32 * len(handles))(*handles) for handles in (read, written)]
-        job_argument = rocket.RocketJob(*map(ctypes.addressof, (task, *lists)), 1, 8, len(read), len(written))
+        job_argument = rocket.FlaggedRocketJob(
+            *map(ctypes.addressof, (task, *lists)), tasks, 8, len(read), len(written)
+        )
         for name, value in dict(job).items():
             setattr(job_argument, name, value)
         fields = {"jobs": ctypes.addressof(job_argument), "job_count": 1, "job_struct_size": 40}

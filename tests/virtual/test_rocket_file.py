@@ -81,3 +81,13 @@ def test_a_job_that_hangs_keeps_its_outputs_busy_and_then_passes_for_done(monkey
         assert convolution.submit() == 0
         assert [wait(0), wait(time.monotonic_ns() + 400_000_000), wait(2**63 - 1)] == [errno.EBUSY, errno.ETIMEDOUT, 0]
         assert not convolution.is_right()
+
+
+@pytest.mark.parametrize(("batches", "size", "stops"), [(False, 48, False), (True, 40, False), (True, 48, True)])
+def test_only_the_patched_driver_follows_links_and_only_in_a_batched_job(batches, size, stops):
+    """The task is listed twice and has no link."""
+    with program_on("rocket", rocket_batches=batches) as client:
+        convolution = RocketConvolution(client)
+        assert convolution.submit(tasks=2, job={"flags": rocket.JOB_BATCHED}, job_struct_size=size) == 0
+        assert client.call(convolution.fd, drm.VERSION, drm.Version()).version_major == batches
+    assert ("has no link to the next" in messages(client.npu)) == stops

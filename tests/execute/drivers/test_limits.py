@@ -113,8 +113,8 @@ def saved(vendor, tmp_path):
     pytest.importorskip("onnx")
     from tests.support.runtime_cases import built
 
-    def save(name):
-        (path := tmp_path / "network.rktrace").write_bytes(encode_trace(read_rknn(built(name))))
+    def save(name, chip="rk3588"):
+        (path := tmp_path / "network.rktrace").write_bytes(encode_trace(read_rknn(built(name, chip))))
         return str(path)
 
     return save
@@ -146,3 +146,13 @@ def test_the_verdict_says_when_pooling_ran_in_software(saved):
     with VirtualNpu(["rocket"]) as npu:
         done = run_on(npu, sys.executable, "-m", "rkdiff", "run", saved("pooling"), "--on-npu")
     assert "Pooling ran on the software NPU" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("driver", ["rknpu", "rocket"])
+@pytest.mark.parametrize(("chip", "cores"), [("rk3566", 1), ("rk3576", 2)])
+def test_other_chips_run_their_own_streams_and_refuse_the_rk3588s(saved, chip, cores, driver):
+    path = saved("tables int8", chip.replace("3566", "3568"))
+    with VirtualNpu([driver], chip=chip, strict_sync=True) as npu:
+        printed = with_board(npu, f"print(network_agrees(device, {path!r}, {cores}))", "outcome(agrees, device)")
+    assert (printed[0], [problem for problem in npu.problems if problem.severity == "error"]) == ("True", [])
+    assert printed[1].endswith(f"is for the rk3588, and the virtual NPU is an {chip}: build it with --chip {chip}")
