@@ -21,11 +21,15 @@ from rkdiff.util import limits
 _LINK = "PC_BASE_ADDRESS.PC_SOURCE_ADDR"
 _LINK_AMOUNT = "PC_REGISTER_AMOUNTS.PC_DATA_AMOUNT"
 # Zero is a valid address on rocket, and also what an unused register holds. These say when such a register is in use.
+# Of several fields, a chip has one or the other.
 _USED_WHEN = {
-    "DPU_RDMA_RDMA_SRC_BASE_ADDR": ("DPU_RDMA_RDMA_FEATURE_MODE_CFG.MRDMA_DISABLE", False),
-    "DPU_RDMA_RDMA_BS_BASE_ADDR": ("DPU_RDMA_RDMA_BRDMA_CFG.BRDMA_DATA_USE", True),
-    "DPU_RDMA_RDMA_BN_BASE_ADDR": ("DPU_RDMA_RDMA_NRDMA_CFG.NRDMA_DATA_USE", True),
-    "DPU_RDMA_RDMA_EW_BASE_ADDR": ("DPU_RDMA_RDMA_ERDMA_CFG.ERDMA_DISABLE", False),
+    "DPU_RDMA_RDMA_SRC_BASE_ADDR": {
+        "DPU_RDMA_RDMA_FEATURE_MODE_CFG.MRDMA_DISABLE": False,
+        "DPU_RDMA_RDMA_FEATURE_MODE_CFG.FLYING_MODE": True,
+    },
+    "DPU_RDMA_RDMA_BS_BASE_ADDR": {"DPU_RDMA_RDMA_BRDMA_CFG.BRDMA_DATA_USE": True},
+    "DPU_RDMA_RDMA_BN_BASE_ADDR": {"DPU_RDMA_RDMA_NRDMA_CFG.NRDMA_DATA_USE": True},
+    "DPU_RDMA_RDMA_EW_BASE_ADDR": {"DPU_RDMA_RDMA_ERDMA_CFG.ERDMA_DISABLE": False},
 }
 
 
@@ -140,11 +144,11 @@ def _address_registers(schema: Schema) -> tuple[Words, dict[int, str]]:
 
 
 def _in_use(words: Words, register: str, schema: Schema) -> bool:
-    if register not in _USED_WHEN:
-        return True
-    field, wanted = _USED_WHEN[register]
-    value = _last(words, field, schema)
-    return value is not None and bool(value) == wanted
+    for field, wanted in _USED_WHEN.get(register, {}).items():
+        if schema.has_field(field):
+            value = _last(words, field, schema)
+            return value is not None and bool(value) == wanted
+    return True
 
 
 def _task(
