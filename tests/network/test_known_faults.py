@@ -135,6 +135,11 @@ def test_the_result_of_a_cpu_op_that_is_broadcast_over_the_batch_is_misread():
     assert "leaves one operand as a plain array" in cause_of(defect)
 
 
+def test_an_int8_linear_resize_is_wrong_in_its_65th_channel():
+    _, defect = checked(one_node("Resize", (1, 65, 4, 4), None, floats(1, 1, 3, 3), mode="linear"), int8=True)
+    assert "last of the 65 channels" in cause_of(defect)
+
+
 def summing_scan():
     ends = [[helper.make_tensor_value_info(name, 1, [2]) for name in names] for names in ("ab", "cd")]
     body = helper.make_graph([helper.make_node("Add", "ab", "c"), helper.make_node("Identity", "c", "d")], "sum", *ends)

@@ -22,7 +22,8 @@ from rkdiff.workload.inputs import Array
 _EXPLAINS = 3
 """A supposed cause has to make the error this many times smaller."""
 _WIDEST_INT8_SOFTMAX = 8176
-_MAX_TILE, _GATE_GROUP, _BATCH_GROUP = 128, 16, 4
+_MAX_TILE, _GATE_GROUP, _BATCH_GROUP, _RESIZE_GROUP = 128, 16, 4, 64
+"""The sizes in which the compiler splits or pads an attention, a GRU, an LSTM and a Resize."""
 _REPEATING_MODES = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"))
 
 
@@ -160,6 +161,9 @@ def _resize(compiled: CompiledNode) -> Iterator[str]:
     modes = stated.get("coordinate_transformation_mode", "half_pixel"), stated.get("nearest_mode", "round_prefer_floor")
     if stated.get("mode", "nearest") == "nearest" and modes not in _REPEATING_MODES:
         yield f"on the NPU a nearest Resize only repeats pixels, and ignores the modes {modes[0]} and {modes[1]}"
+    result = compiled.tensors[compiled.op.outputs[0]]
+    if stated.get("mode") == "linear" and result.dtype == "int8" and before[1] % _RESIZE_GROUP == 1 < before[1]:
+        yield f"the last of the {before[1]} channels runs as a direct convolution, and reads past its depthwise weights"
     scales = compiled.operand(2)
     if scales is not None and scales.size == len(before) and not np.allclose(scales * before, after):
         yield "the compiler scales by the ratio of the rounded sizes, and not by the node's scales"
