@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rkdiff.emit.chain import Schedule, bodies, end_of, link
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.ops.work import CompiledOp
 from rkdiff.emit.passes.allocate import allocate
 from rkdiff.emit.passes.lower import lower
@@ -36,6 +37,8 @@ def generate(
     with naming(workload):
         if not chip.modelled:
             raise RkdiffError(f"the open generator is for the {MODELLED_CHIPS}, not the {chip}")
+        if dialect_of(chip) and (cores > 1 or workload.seed is None):
+            raise RkdiffError(f"for the {chip} the open generator takes only convolutions and named ops, on one core")
         graph = lower(workload, chip, scales, calibration)
         made = schedule(chip, graph.ops, cores)
         buffers, tensors = zip(*allocate(graph, with_data), strict=True)

@@ -110,7 +110,7 @@ class FeatureMap:
         if self.packed:
             return self.shape[0] * self.strides.image * self.chip.atom_bytes
         planes = max(self.planes, ceil_div(channels, self.atom_channels))
-        return self.shape[0] * planes * self.plane_room * self.chip.atom_bytes
+        return self.shape[0] * planes * self.plane_room * self.dtype.size(self.atom_channels)
 
     def offset(self, image: int, channel: int, row: int, column: int) -> int:
         """In bytes."""

@@ -28,11 +28,13 @@ class KernelLayout(NamedTuple):
     depthwise: bool = False
     for_pixels: bool = False
     """The input is packed pixels."""
+    symmetric: bool = False
+    """All kernels have one scale and a zero point of 0."""
 
     @property
     def paired(self) -> bool:
         """Whether each weight is stored beside its negated zero point, and the hardware adds the two."""
-        return self.depthwise and self.dtype.is_integer and self.chip.paired_depthwise_weights
+        return self.depthwise and self.dtype.is_integer and self.chip.paired_depthwise_weights and not self.symmetric
 
     def stored_channels(self, channels: int) -> int:
         """Channels with their padding: a short last group has one, two or four atoms, never three."""
@@ -60,7 +62,10 @@ class KernelLayout(NamedTuple):
         return self._pack(weights, group, zero_points).tobytes()
 
     def _pack_pairs(self, weights: NDArray[Any], zero_points: NDArray[Any] | None) -> bytes:
-        """Each two channels' weights, then their negated zero points. 128 does not fit, so the weight takes 1 of it."""
+        """Each two channels' weights, then their negated zero points.
+
+        The vendor stores an offset of 128 as 0x80, which no board is known to have read. Here the weight takes 1.
+        """
         most = np.iinfo(weights.dtype).max
         wanted = np.zeros(weights.shape, int) - (0 if zero_points is None else zero_points[:, None, None, None])
         offsets = np.minimum(wanted, most).astype(weights.dtype)

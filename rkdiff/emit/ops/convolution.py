@@ -129,7 +129,9 @@ class Convolution(Work):
 
     @cached_property
     def layout(self) -> KernelLayout:
-        return KernelLayout(self.chip, self.dtype, self.depthwise, self.input.packed)
+        scales = self.kernel_scales
+        symmetric = scales is not None and not scales.differ and not scales.zero_points.any()
+        return KernelLayout(self.chip, self.dtype, self.depthwise, self.input.packed, symmetric)
 
     @cached_property
     def kernel_group(self) -> int:

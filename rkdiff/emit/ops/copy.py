@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rkdiff.emit.activation import Activation
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.maps import FeatureMap, Position
 from rkdiff.emit.ops.work import MapUse, Shares, Stored, Work, plain_constant
 from rkdiff.emit.registers import dpu, stages
@@ -109,7 +110,9 @@ class Copy(Work):
         common = dpu.from_memory(source, target)
         stages.on_one_map(common, source, target, activation)
         sizes: dict[dpu.Cube, Settings] = {}
-        for cube, (image, channel, row, column) in cubes(block, activation is not None, source, target):
+        dialect = dialect_of(source.chip)
+        padded = activation is not None and bool(activation.table or not dialect or dialect.pads_activations)
+        for cube, (image, channel, row, column) in cubes(block, padded, source, target):
             if cube not in sizes:
                 sizes[cube] = dpu.moving(common, cube, source, target)
                 if activation and (gap := source.shape[3] - cube.width) <= largest(source.chip, Limit.ROW_GAP) and gap:

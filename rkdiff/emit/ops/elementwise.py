@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.copy import Block, cubes, share_block
 from rkdiff.emit.ops.work import MapUse, Shares, Stored, Work, plain_constant
@@ -40,7 +41,7 @@ class Elementwise(Work):
         dpu.read_operand(common, operand, per_pixel)
         stages.on_two_maps(common, self.operator, source, operand, target, self.relu)
         sizes: dict[dpu.Cube, Settings] = {}
-        for cube, position in cubes(block, self.operator == "Add", source, target):
+        for cube, position in cubes(block, self.operator == "Add" and not dialect_of(source.chip), source, target):
             if cube not in sizes:
                 sizes[cube] = dpu.moving(common, cube, source, target)
                 if per_pixel:

@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from rkdiff.emit.activation import Activation
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.copy import Block, cubes
 from rkdiff.emit.ops.work import MapUse, Stored, Work, translated
@@ -30,7 +31,8 @@ def with_tables(
     if activation is None or activation.table is None:
         return [make(output)]
     load = TableLoad(output.chip, activation.table)
-    if output.dtype.is_integer or activation.table.bounded:
+    dialect = dialect_of(output.chip)
+    if output.dtype.is_integer or not (dialect.widens_tables if dialect else not activation.table.bounded):
         return [load, make(output)]
     wide = replace(output, dtype=FLOAT32)
     return [load, make(wide), Narrowing(activation.table, wide, output, padded)]

@@ -7,6 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.ops.elementwise import Elementwise
@@ -48,6 +49,8 @@ def lower_average_pool(graph: GraphBuilder, operation: Operation) -> None:
         return
     correction = _share_of_window(operation, shape, graph.workload.shapes[operation.inputs[0]])
     on_ppu = _fits_window(shape) and not _skips_pixels(shape)
+    if (dialect := dialect_of(graph.chip)) and not graph.workload.dtype.is_integer:
+        on_ppu = on_ppu and dialect.pools_half_means
     if on_ppu:
         input, output = _ends_of_one_scale(graph, operation, shape)
     else:

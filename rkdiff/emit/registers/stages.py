@@ -13,6 +13,7 @@ import numpy as np
 
 from rkdiff.emit import tables
 from rkdiff.emit.activation import Activation
+from rkdiff.emit.chips import dialect_of
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.registers import dpu
 from rkdiff.emit.registers.settings import Address, Settings, Why
@@ -282,13 +283,13 @@ def _look_up(settings: Settings, function: tables.TableFunction, unit: Unit | No
     if function.slope_above:
         why = f"a slope of 1 above the tables = output factor / input factor = {function.output_factor:.6g} / "
         _slope(settings, "LO", "OFLOW", function.slope_above, f"{why}{factor:.6g}")
-    if unit:
-        return Unit(1 / function.output_factor, "the unit of a table entry")
-    if function.bounded:
+    if function.bounded and not unit:
         why = f"result = (entry + 1) / 2^15, as entries are f(x) * {tables.FULL_SCALE}"
         settings.set("DPU_OUT_CVT_OFFSET", why, OUT_CVT_OFFSET=1)
         settings.set("DPU_OUT_CVT_SHIFT", why, MINUS_EXP=15)
-    return None
+    if dialect := dialect_of(settings.chip):
+        dialect.describe_table(settings, function, unit is None)
+    return unit and Unit(1 / function.output_factor, "the unit of a table entry")
 
 
 def _slope(settings: Settings, table: str, side: str, slope: float, why: str) -> None:

@@ -112,7 +112,7 @@ def held_width(conv: Convolution, columns: Window) -> int:
     return conv.shape.width if conv.input.packed and columns.outputs == conv.shape.out_width else columns.inputs
 
 
-def channels_per_task(conv: Convolution) -> tuple[int, Why]:
+def channels_per_task(conv: Convolution, deepest: bool = False) -> tuple[int, Why]:
     channels, group = conv.shape.out_channels, stored_group(conv)
     if group < conv.kernel_group:
         return min(group, channels), lambda: f"a task computes {group} kernels, since whole groups would fill the CBUF"
@@ -120,7 +120,7 @@ def channels_per_task(conv: Convolution) -> tuple[int, Why]:
     if channels > (most := conv.chip.max_output_channels):
         depth = (most - 1) // group * group
         why = f"a task computes up to {depth} output channels, the most groups below the DPU's {most}"
-    if conv.depthwise and (fitting := _depthwise_channels(conv, depth)) < depth:
+    if conv.depthwise and (fitting := _depthwise_channels(conv, depth, deepest)) < depth:
         depth = fitting
         why = (
             f"depthwise tasks take up to {depth} of the {channels} channels: groups of {group} are added while the "
@@ -129,13 +129,13 @@ def channels_per_task(conv: Convolution) -> tuple[int, Why]:
     return depth, why
 
 
-def _depthwise_channels(conv: Convolution, channels: int) -> int:
-    """Depthwise channels are independent, so they are split before rows are."""
+def _depthwise_channels(conv: Convolution, channels: int, deepest: bool) -> int:
+    """Depthwise channels are independent, so they are split before rows are. `deepest` goes on past an exact fit."""
     group, height = conv.kernel_group, conv.shape.height
     for count in range(group, channels + group, group):
         banks = conv.chip.banks - cbuf.streaming_banks(conv, count)
         held = cbuf.rows_held(conv, banks, count, conv.shape.width) if banks >= conv.chip.least_data_banks else 0
-        if held < height + conv.chip.resident_weights_first:
+        if held < height or (held == height and not deepest):
             return count if held == height else max(count - group, group)
     return channels
 
