@@ -7,7 +7,7 @@ from dataclasses import replace
 from rkdiff.execute.packed_inputs import Normalisations, converts_pixels, with_packed_inputs_set
 from rkdiff.execute.steps import OUTPUT_OP, NpuStep, run_steps
 from rkdiff.hardware.chip import chip_named
-from rkdiff.trace import Job, Trace
+from rkdiff.trace import Job, Task, Trace
 
 
 def loaded_trace(trace: Trace) -> Trace:
@@ -48,6 +48,7 @@ def submitted_like(trace: Trace, capture: Trace, normalisations: Normalisations)
 def _with_output_conversions(submitted: Trace, trace: Trace, capture: Trace) -> Trace:
     """An output op offers tasks for each layout that a caller may ask for. Those that the capture ran are added."""
     outputs = {index for index, op in enumerate(trace.ops) if op.type == OUTPUT_OP}
+    offered: dict[tuple[int | None, int], Task]
     offered = {(task.op, task.offset): task for task in trace.tasks if task.op in outputs}
     jobs = list(submitted.jobs)
     for number, job in enumerate(capture.jobs):

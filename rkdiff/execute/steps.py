@@ -120,7 +120,7 @@ def op_steps(trace: Trace) -> list[Step | None]:
             continue
         if index in positions:
             packs = index if op and has_variable_weights(op, tensors) else None
-            pads = op and padded_copies(op, tensors, [tasks[position] for position in positions[index]])
+            pads = padded_copies(op, tensors, [tasks[position] for position in positions[index]]) if op else None
             steps[index] = npu_step(trace, 0, positions[index])._replace(packs=packs, pads=pads)
         elif op and op.device == "cpu":
             steps[index] = HostStep(index)

@@ -27,9 +27,8 @@ class VariableWeights(NamedTuple):
     def corrected_bias(self, stored: NDArray[Any], compiled: bytes) -> bytes:
         """An integer bias with the input's zero point folded in, as the compiler does for constant weights."""
         sums = (stored.astype(np.int64) - self.source.zero_points[0]).reshape(len(stored), -1).sum(axis=1)
-        return (
-            (np.frombuffer(compiled, "<i4", len(stored)) - self.features.zero_points[0] * sums).astype("<i4").tobytes()
-        )
+        bias = np.frombuffer(compiled, "<i4", len(stored)) - self.features.zero_points[0] * sums
+        return bytes(bias.astype("<i4"))
 
 
 def has_variable_weights(op: Op, tensors: Mapping[str, Tensor]) -> bool:

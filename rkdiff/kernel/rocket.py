@@ -50,10 +50,10 @@ class RocketJob(Structure):
     )
 
 
-class FlaggedRocketJob(RocketJob):
+class FlaggedRocketJob(Structure):
     """With the fields that the patched driver appends. Its other flags only say which interrupt to wait for."""
 
-    _fields_ = (("flags", c_uint32), ("reserved", c_uint32))
+    _fields_ = (*RocketJob._fields_, ("flags", c_uint32), ("reserved", c_uint32))
 
 
 class RocketSubmit(Structure):
