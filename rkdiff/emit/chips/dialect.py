@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.registers import cna
 from rkdiff.emit.registers.dpu import READER_MODE, operand_address
 from rkdiff.emit.registers.settings import Address, BeyondHardwareError, Settings, Step, Why
-from rkdiff.emit.tiling.streamed import plan
+from rkdiff.emit.tables import TableFunction
+from rkdiff.emit.tiling.streamed import TilingRules, plan
 from rkdiff.emit.tiling.tiles import Tile
 from rkdiff.hardware.shipped_schemas import schema_of
 
@@ -28,6 +31,8 @@ class Translation:
         self.addresses: list[Address] = []
         """With `constants`, what the task reads on this chip alone."""
         self.constants: list[Stored] = []
+        self.moved: dict[str, str] = {}
+        """Addresses that go to another register on this chip, or to none."""
         self._fields = dict(step.settings.described)
 
     def __contains__(self, name: str) -> bool:
@@ -75,19 +80,33 @@ class Dialect:
     complete_convolution: Callable[[Convolution, list[Tile], list[Step]], Iterable[Step]]
     """Adds the chip's own fields to the description of each tile."""
     translate: Callable[[Translation], None]
-    strips_from_right: bool
-    fills_weight_banks: bool = False
-    """A pointwise convolution takes only as many kernels at a time as the weight banks hold, and keeps its rows."""
-    tables_a_task: int = 2
+    describe_table: Callable[[Settings, TableFunction, bool], None]
+    """Adds to the description of a task that looks values up. The flag says that they are fp16."""
+    tiling: TilingRules
+    keeps_row_gaps: bool = False
+    """A tile of one row states the gap to the next row. Otherwise only one with an addend does."""
+    widens_tables: bool = False
+    """Every fp16 table gives fp32, which a second task scales. Otherwise none does."""
+    pads_activations: bool = False
+    """In an activation without a table too, the channels that only fill the last atom count as real ones."""
+    pools_half_means: bool = True
+    """Otherwise an fp16 mean is a depthwise convolution."""
+    turns_columns: bool = False
+    """A map of one column runs as one row."""
+    loads_tables_apart: bool = False
+    """Each table has a task of its own, which ends by writing the second entry once more, past the table's end."""
     longest_delta_run: int = 0
     """Where set, the compiler writes full tasks again after this many, though the task counter holds more."""
 
     def convolution_steps(self, conv: Convolution) -> Iterable[Step]:
         if conv.spread != (1, 1) or conv.input.rows_are_images:
             raise BeyondHardwareError(f"the generator has no rules for such a convolution on the {conv.chip}")
-        tiles = plan(conv, self.strips_from_right, self.fills_weight_banks)
+        if self.turns_columns:
+            conv = _as_row(conv)
+        tiles = plan(conv, self.tiling)
         steps = cna.convolution_steps(conv, tiles)
-        by_tile_size(conv, tiles, steps, _keep_row_gap)
+        if self.keeps_row_gaps or conv.addend:
+            by_tile_size(conv, tiles, steps, _keep_row_gap)
         if conv.addend:
             steps = [_with_one_addend_reader(conv.addend, *pair) for pair in zip(tiles, steps, strict=True)]
         return self.complete_convolution(conv, tiles, steps)
@@ -100,14 +119,34 @@ class Dialect:
                 self.translate(task := Translation(step))
                 done[step.settings] = task, task.finish()
             task, settings = done[step.settings]
+            moved = ((task.moved.get(address.register, address.register), address) for address in step.addresses)
+            addresses = (address._replace(register=register) for register, address in moved if register)
             made = step._replace(
-                blocks=task.step.blocks, settings=settings, addresses=(*step.addresses, *task.addresses),
+                blocks=task.step.blocks, settings=settings, addresses=(*addresses, *task.addresses),
                 constants=tuple(task.constants),
             )  # fmt: skip
-            if step.table is None or self.tables_a_task == len(step.table):
+            if step.table is None or not self.loads_tables_apart:
                 yield made
             else:
-                yield from (made._replace(table=table[None], first_table=n) for n, table in enumerate(step.table))
+                for number, table in enumerate(step.table):
+                    entries = np.append(table, table[1])[None]
+                    yield made._replace(settings=settings.copy(), table=entries, first_table=number)
+
+
+def _as_row(conv: Convolution) -> Convolution:
+    shape = conv.shape
+    if shape.width > 1 or shape.out_width > 1 or shape.kernel_width > 1 or conv.input.packed:
+        return conv
+    top, left, bottom, right = shape.pads
+    turned = replace(
+        shape, height=1, width=shape.height, kernel_height=1, kernel_width=shape.kernel_height,
+        strides=shape.strides[::-1], dilations=shape.dilations[::-1], pads=(left, top, right, bottom),
+    )  # fmt: skip
+    output, addend = conv.output.with_rows(1, shape.out_height), conv.addend
+    return replace(
+        conv, shape=turned, input=conv.input.with_rows(1, shape.height), output=output,
+        addend=addend and addend.with_rows(1, shape.out_height),
+    )  # fmt: skip
 
 
 def _keep_row_gap(settings: Settings, conv: Convolution, tile: Tile) -> None:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from rkdiff.emit.chips import shared
 from rkdiff.emit.chips.dialect import Dialect, Translation, by_tile_size
 from rkdiff.emit.registers.dpu import READER_MODE, alternate_groups
-from rkdiff.emit.registers.settings import Limit, Settings, Step, largest
+from rkdiff.emit.registers.settings import BeyondHardwareError, Limit, Settings, Step, largest
+from rkdiff.emit.tables import TableFunction
 from rkdiff.emit.tiling import cbuf
+from rkdiff.emit.tiling.streamed import TilingRules
 from rkdiff.emit.tiling.tiles import Tile
 from rkdiff.hardware.dtype import FLOAT16, FLOAT32
 from rkdiff.util.integers import ceil_div, round_up
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
 _POINTERS = "CNA_S_POINTER", "CMAC_S_POINTER", "CORE_S_POINTER"
 _DPU_BURST = 4
 _FETCH_PIXELS = 28
+_MAIN_ADDRESS, _OPERAND_ADDRESS = "DPU_RDMA_RDMA_SRC_BASE_ADDR", "DPU_RDMA_RDMA_EW_BASE_ADDR"
 _NO_OPERAND = "DPU_RDMA_RDMA_ERDMA_CFG.ERDMA_DISABLE"
 _OPERAND_BYTES = {1: 4, 2: 2, 4: 2}
 """For each bit of a reader's DATA_USE: of a bias, a weight offset and a multiplier."""
@@ -104,6 +109,9 @@ def _translate(task: Translation) -> None:
         "DPU_WDMA_SIZE_0.CHANNEL_WDMA", "DPU_WDMA_SIZE_1.WIDTH_WDMA", "DPU_WDMA_SIZE_1.HEIGHT_WDMA",
         "DPU_OUT_CVT_SCALE.FP32TOFP16_EN", f"{READER_MODE}.MRDMA_FP16TOFP32_EN", "DPU_EW_CFG.EDATA_SIZE",
     )  # fmt: skip
+    _translate_floats(task)
+    if task.label("DPU_EW_CFG.EW_ALU_ALGO") == "SUBTRACT":
+        _subtract(task)
     for stage, reader in ("BS", "BRDMA"), ("BN", "NRDMA"):
         _translate_reader(task, stage, reader)
     _translate_operand(task)
@@ -123,6 +131,58 @@ def _translate_convolution(task: Translation) -> None:
         task.set(
             READER_MODE, "without an addend, the reader is left at the type of the sums", IN_PRECISION=FLOAT32.precision
         )
+
+
+def _describe_table(settings: Settings, function: TableFunction, half: bool) -> None:
+    if half:
+        why = "the output converter cannot scale floats, so a second task does"
+        settings.set("DPU_OUT_CVT_OFFSET", why, OUT_CVT_OFFSET=0)
+        settings.set("DPU_OUT_CVT_SHIFT", why, MINUS_EXP=0)
+
+
+def _translate_floats(task: Translation) -> None:
+    """An fp32 pixel keeps the channels of an fp16 one, and so takes two atoms. One reader fetches it."""
+    wide_out = task.label("DPU_DATA_FORMAT.OUT_PRECISION") == FLOAT32.precision
+    wide_in = task.label("DPU_DATA_FORMAT.IN_PRECISION") == FLOAT32.precision
+    if (wide_out or wide_in) and ("CNA" in task.step.blocks or _is_partial(task)):
+        raise BeyondHardwareError(f"on the {task.chip} an fp16 table takes only a whole map, and no convolution")
+    if wide_out:
+        stride = 2 * task.get("DPU_DST_SURF_STRIDE.DST_SURF_STRIDE")
+        why = f"an fp32 pixel takes two atoms, so planes are {stride} apart"
+        task.set("DPU_DST_SURF_STRIDE", why, DST_SURF_STRIDE=stride)
+        task.set("DPU_SURFACE_ADD", why, SURF_ADD=stride)
+        task.set("DPU_BS_OW_CFG", why, SIZE_E_0=1, SIZE_E_1=1, SIZE_E_2=1)
+    if wide_in:
+        gap = task.take("DPU_RDMA_RDMA_EW_SURF_NOTCH.EW_SURF_NOTCH") - task.get("DPU_DST_SURF_STRIDE.DST_SURF_STRIDE")
+        why = "the main reader fetches fp32 alone, for an fp16 datapath"
+        task.drop(
+            "DPU_FEATURE_MODE_CFG.COMB_USE", f"{READER_MODE}.COMB_USE", "DPU_RDMA_RDMA_EW_SURF_STRIDE.EW_SURF_STRIDE"
+        )
+        task.set("DPU_RDMA_RDMA_ERDMA_CFG", why, ERDMA_DISABLE=1, ERDMA_DATA_SIZE=0, ERDMA_DATA_MODE=0)
+        task.set(
+            "DPU_RDMA_RDMA_SURF_NOTCH",
+            f"two atoms for each of the {gap} pixels that pad a plane",
+            SURF_NOTCH_ADDR=2 * gap,
+        )
+        for register in "DPU_DATA_FORMAT", READER_MODE:
+            task.set(register, why, PROC_PRECISION=FLOAT16.precision)
+        task.moved[_OPERAND_ADDRESS] = ""
+    if task.get("DPU_EW_CFG.EW_OP_TYPE"):
+        task.set("DPU_EW_CFG", "a product's operand passes the converter in either type", EW_OP_CVT_BYPASS=0)
+
+
+def _is_partial(task: Translation) -> bool:
+    return any(address.offset for address in task.step.addresses if address.register != _OPERAND_ADDRESS)
+
+
+def _subtract(task: Translation) -> None:
+    if task.label("DPU_EW_CFG.EW_DATA_MODE") != "PER_PIXEL":
+        raise BeyondHardwareError(f"the {task.chip} subtracts only maps of one size")
+    why = "there is no subtraction: the operands change places, and the first stage negates the second"
+    task.set("DPU_EW_CFG", why, EW_ALU_ALGO="ADD")
+    task.set("DPU_BS_CFG", why, BS_BYPASS=0, BS_MUL_BYPASS=0)
+    task.set("DPU_BS_MUL_CFG", why, BS_MUL_OPERAND=int(np.float16(-1).view(np.uint16)))
+    task.moved = {_MAIN_ADDRESS: _OPERAND_ADDRESS, _OPERAND_ADDRESS: _MAIN_ADDRESS}
 
 
 def _translate_reader(task: Translation, stage: str, reader: str) -> None:
@@ -148,7 +208,11 @@ def _translate_operand(task: Translation) -> None:
             task.drop(own)
     if not task.get(_NO_OPERAND):
         name = "DPU_RDMA_RDMA_EW_SURF_STRIDE.EW_SURF_STRIDE"
-        task.set("DPU_RDMA_RDMA_EW_SURF_LEN", task.why(name), EW_SURF_LEN=task.get(name))
+        length, why = task.get(name), task.why(name)
+        if task.get("DPU_EW_CFG.EW_OP_TYPE") and task.label("DPU_EW_CFG.EW_DATA_MODE") == "PER_PIXEL":
+            length = task.get("DPU_DATA_CUBE_HEIGHT.HEIGHT") * task.get("DPU_DATA_CUBE_WIDTH.WIDTH")
+            why = f"for a product, the {length} pixels of the task's part of a plane"
+        task.set("DPU_RDMA_RDMA_EW_SURF_LEN", why, EW_SURF_LEN=length)
 
 
 DIALECT = Dialect(
@@ -158,8 +222,10 @@ DIALECT = Dialect(
     ),
     complete_convolution=_complete,
     translate=_translate,
-    strips_from_right=True,
-    fills_weight_banks=True,
-    tables_a_task=1,
+    describe_table=_describe_table,
+    tiling=TilingRules(strips_from_right=True, fills_weight_banks=True),
+    widens_tables=True,
+    turns_columns=True,
+    loads_tables_apart=True,
     longest_delta_run=1023,
 )

@@ -10,6 +10,7 @@ from rkdiff.emit.chips.dialect import Dialect, by_tile_size
 from rkdiff.emit.registers.dpu import alternate_groups
 from rkdiff.emit.registers.settings import Limit, Settings, Step, address_in, largest
 from rkdiff.emit.tiling import cbuf
+from rkdiff.emit.tiling.streamed import TilingRules
 from rkdiff.emit.tiling.tiles import Tile
 from rkdiff.util.integers import round_up
 
@@ -81,7 +82,7 @@ def _describe(settings: Settings, conv: Convolution, tile: Tile) -> None:
 def _banks(settings: Settings, conv: Convolution, tile: Tile) -> None:
     chip, banks = conv.chip, tile.banks.data
     settings.set("CNA_CBUF_CON0", tile.banks.why, WEIGHT_BANK=0)
-    settings.set("CNA_CBUF_CON2", tile.banks.why, WEIGHT_FIRST_BANK=banks)
+    settings.set("CNA_CBUF_CON2", tile.banks.why, DATA_END_BANK=banks)
     settings.set("CNA_CBUF_CON2", "the compiler always sets it", DATA_FETCH_EN=1)
     settings.set(
         "CNA_CBUF_CON3", f"the weights have all banks up to the last of {chip.banks}", WEIGHT_END_BANK=chip.banks
@@ -92,11 +93,11 @@ def _banks(settings: Settings, conv: Convolution, tile: Tile) -> None:
 
 def _weights(settings: Settings, conv: Convolution, tile: Tile) -> None:
     each, atom = conv.kernel_bytes(conv.input_channels(len(tile.channels))), conv.chip.atom_bytes
-    group = conv.layout.stored_kernels(1) if conv.depthwise else conv.kernel_group
+    group = 1 + conv.layout.paired if conv.depthwise else conv.kernel_group
     why = f"KERNEL_GROUP_ATOMS = kernels * bytes per kernel / atom = {group}*{each} / {atom} = {group * each // atom}"
     settings.set("CNA_DATA_SIZE2", why, KERNEL_GROUP_ATOMS=group * each // atom)
     if conv.depthwise:
-        why = "depthwise weights count as one kernel in fp16; in int8 a second one holds their zero points"
+        why = "depthwise weights count as one kernel, and a second one holds any zero points"
         settings.set("CNA_WEIGHT_SIZE2", why, WEIGHT_KERNELS=group)
         why = f"WEIGHT_BYTES = kernels * bytes per kernel = {group}*{each} = {group * each}"
         settings.set("CNA_WEIGHT_SIZE0", why, WEIGHT_BYTES=group * each)
@@ -176,5 +177,9 @@ DIALECT = Dialect(
     ),
     complete_convolution=_complete,
     translate=rk3576_dpu.translate,
-    strips_from_right=False,
+    describe_table=rk3576_dpu.describe_table,
+    tiling=TilingRules(deepest_depthwise=True),
+    keeps_row_gaps=True,
+    pads_activations=True,
+    pools_half_means=False,
 )

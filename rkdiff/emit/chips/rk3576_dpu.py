@@ -11,15 +11,18 @@ from rkdiff.emit.chips import shared
 from rkdiff.emit.chips.dialect import Translation
 from rkdiff.emit.ops.work import plain_constant
 from rkdiff.emit.registers.dpu import READER_MODE
-from rkdiff.emit.registers.settings import Address
+from rkdiff.emit.registers.settings import Address, Settings
+from rkdiff.emit.tables import FULL_SCALE, TableFunction
 from rkdiff.hardware.dtype import FLOAT16
+from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.layout.quantise import fixed_point
 from rkdiff.util.integers import ceil_div
 
 _NO_FLOOR, _NO_CEILING = -(2**31), 2**31 - 1
 _ADDEND, _WEIGHT_OFFSET, _FACTOR, _SHIFT = 1, 2, 4, 8
 """The bits of a reader's COMMON_USE."""
 _ADD = 2
-_WRITER_LIMITS, _WRITER_MODE, _ALL_BYTES = 0x444, 0x40, 0xFFFF
+_WRITER_LIMITS, _ALL_BYTES = 0x444, 0xFFFF
 _BURST_AFTER_DENSE, _BURST_AFTER_DEPTHWISE = 8, 4
 _LOOKING_UP, _LOADING, _TABLE_RUN = 6, 0xFF, 16
 _FIXED = "the compiler's fixed choice"
@@ -84,7 +87,7 @@ def _readers(task: Translation, shares_operands: bool) -> None:
 def _writer(task: Translation) -> None:
     convolves = _convolves(task)
     task.set("DPU_WDMA_CFG", _FIXED, WDMA_LIMITS=_WRITER_LIMITS)
-    task.set("DPU_WDMA_MASK", "every byte of an atom is written", BYTE_MASK=_ALL_BYTES, WDMA_MODE=_WRITER_MODE)
+    task.set("DPU_WDMA_MASK", "every byte of an atom is written", BYTE_MASK=_ALL_BYTES, WDMA_EN=1)
     real = task.take("DPU_DATA_CUBE_CHANNEL.ORIG_CHANNEL")
     planes, group_stride = task.get("DPU_BS_OW_CFG.SIZE_E_0"), task.take("DPU_SURFACE_ADD.SURF_ADD")
     height, width = task.get("DPU_DATA_CUBE_HEIGHT.HEIGHT"), task.get("DPU_DATA_CUBE_WIDTH.WIDTH")
@@ -214,3 +217,26 @@ def _tables(task: Translation) -> None:
     task.drop("DPU_LUT_CFG.LUT_LO_LE_MUX", "DPU_LUT_CFG.LUT_OFLOW_PRIORITY", "DPU_LUT_CFG.LUT_HYBRID_PRIORITY")
     task.set("DPU_LUT_CFG", why, LUT_MODE=_LOOKING_UP, LUT_USE=1)
     task.set("DPU_WDMA_SIZE_3", _FIXED, RUN_LENGTH=_TABLE_RUN)
+    fields = [field for field in schema_of(task.chip.name).fields.values() if field.name.startswith("LUT_")]
+    originals = {field.name: field.full_name for field in fields}
+    for field in fields:
+        # Each lane has a copy of some settings, under the same name with the lane's number.
+        if field.name[-1].isdigit() and (name := originals.get(field.name.rpartition("_")[0])):
+            task.set(field.register, task.why(name), **{field.name: task.get(name)})
+    if task.label("DPU_EW_CFG.EW_ALU_ALGO") == "MAX":
+        task.drop("DPU_EW_CFG.EW_ALU_ALGO")
+        for unit in "ALU", "MUL":
+            task.set(f"DPU_EW_{unit}_MIN", "a floor of 0 ends the line below the tables", **{f"EW_{unit}_MIN": 0})
+
+
+def describe_table(settings: Settings, function: TableFunction, half: bool) -> None:
+    why = "the entry at that end of the tables, from which the slope beyond them starts"
+    settings.set("DPU_LUT_UFLOW_VALUE", why, LUT_UFLOW_VALUE=int(function.entries[0, 0]))
+    settings.set("DPU_LUT_OFLOW_VALUE", why, LUT_OFLOW_VALUE=int(function.entries[-1, -1]))
+    if half:
+        peak = (FULL_SCALE + 1) / function.output_factor
+        scale, shift = fixed_point(peak)
+        why = f"result = (entry + 1) * the function's peak / 2^15, where the peak is {peak:.6g} = {scale} / 2^{shift}"
+        settings.set("DPU_OUT_CVT_OFFSET", why, OUT_CVT_OFFSET=1)
+        settings.set("DPU_OUT_CVT_SCALE", why, OUT_CVT_SCALE=scale)
+        settings.set("DPU_OUT_CVT_SHIFT", why, OUT_CVT_SHIFT=shift, MINUS_EXP=FULL_SCALE.bit_length())
