@@ -11,7 +11,7 @@ import numpy as np
 
 from rkdiff.compare.attach import expects_other_bytes
 from rkdiff.compare.changes import Change, applied, changes_between
-from rkdiff.compare.expectation import FIRST_RESULT, Expectation, from_outputs
+from rkdiff.compare.expectation import CHECKED_RESULT, FIRST_RESULT, Expectation, from_outputs
 from rkdiff.compare.plan import DiffPlan, SidePlan
 from rkdiff.compare.repairs import first_wrong_task, repairs_for
 from rkdiff.compare.results import Blame, Cause
@@ -62,7 +62,7 @@ def blame(
         alike = (
             expectation
             and expectation.outputs
-            and (expectation is outcomes[good].expectation or expectation.name == FIRST_RESULT)
+            and (expectation is outcomes[good].expectation or expectation.name in (FIRST_RESULT, CHECKED_RESULT))
         )
         if not (failed and expectation and alike and reference and outcomes[good].status in (RIGHT, UNCHECKED)):
             continue

@@ -21,6 +21,7 @@ from rkdiff.workload.names import workload_of
 Arrays = Sequence[NDArray[Any]]
 CPU_REFERENCE = "the CPU reference"
 FIRST_RESULT = "A's result"
+CHECKED_RESULT = "A's result, whose layers were checked"
 
 
 class LayerVerdict(NamedTuple):

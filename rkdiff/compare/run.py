@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from rkdiff.compare.expectation import FIRST_RESULT, from_outputs
+from rkdiff.compare.expectation import CHECKED_RESULT, FIRST_RESULT, from_outputs
 from rkdiff.compare.plan import DiffPlan, SidePlan
 from rkdiff.compare.replay import constant_output, holds_data, replay
 from rkdiff.compare.trial import Executor, Outcome, lint_only, why_not_executable
+from rkdiff.trace import Trace
+
+_ROUNDING_FACTOR = 2
+"""Two right results, each as far from the reference as A's, may be this many times as far from each other."""
 
 
 def run_sides(plan: DiffPlan, executor: Executor | None) -> tuple[Outcome, Outcome]:
@@ -16,10 +20,33 @@ def run_sides(plan: DiffPlan, executor: Executor | None) -> tuple[Outcome, Outco
     for side in plan.sides:
         if executor is None:
             outcome = lint_only(side.trace, "execution is switched off")
+        elif outcomes and _lacks_layers(side, outcomes[0]):
+            outcome = _run_against_checked(side, executor, plan.sides[0].trace, outcomes[0])
         else:
             outcome = _run_side(side, executor, outcomes[0] if outcomes else None)
         outcomes.append(replace(outcome, recorded=constant_output(side.trace), caveat=outcome.caveat or side.caveat))
     return outcomes[0], outcomes[1]
+
+
+def _lacks_layers(side: SidePlan, first: Outcome) -> bool:
+    """A was shown right only layer by layer, and this side, a capture or a dump of the same model, has no layers."""
+    is_submitted = bool(side.seeded or (side.executable and (side.executable.loaded or not side.executable.ops)))
+    return first.by_layer and first.matches and side.expectation is first.expectation and is_submitted
+
+
+def _run_against_checked(side: SidePlan, executor: Executor, checked: Trace, first: Outcome) -> Outcome:
+    """It is right if it gives A's result. A difference of the size of A's error may be rounding or a fault."""
+    assert first.outputs and first.numbers
+    expectation = replace(from_outputs(side.expectation, checked, first.outputs, CHECKED_RESULT), slack=1)
+    seeded = side.seeded and replace(side.seeded, expectation=expectation)
+    outcome = _run_side(replace(side, expectation=expectation, seeded=seeded), executor, None)
+    numbers = outcome.numbers
+    if outcome.error or not numbers or numbers.correct or numbers.unwritten:
+        return outcome
+    if numbers.max_error > _ROUNDING_FACTOR * first.numbers.max_error:
+        return outcome
+    caveat = f"it differs from A's by up to {numbers.max_error:.4g}, which rounding over many layers may explain"
+    return replace(outcome, numbers=None, diagnosis="", caveat=caveat)
 
 
 def _run_side(side: SidePlan, executor: Executor, first: Outcome | None) -> Outcome:

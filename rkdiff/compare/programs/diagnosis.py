@@ -43,7 +43,8 @@ def diagnosis(assembly: Assembly, mosaic: Mosaic) -> str:
     """Empty if nothing is known beyond the pattern of the wrong values."""
     nouns = assembly.check.nouns if assembly.check else FEATURES
     missing = (mosaic.owners == NO_TASK).reshape(mosaic.expected.shape)
-    if overwritten := _overwritten(assembly):
+    # The ops of a network use the same memory one after another.
+    if assembly.workload and (overwritten := _overwritten(assembly)):
         return overwritten
     tile = next((tile for tile in mosaic.wrong if tile.task in assembly.misfits), None)
     if tile and assembly.check and assembly.workload:
