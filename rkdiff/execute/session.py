@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -20,6 +21,7 @@ from rkdiff.execute.device import (
 )
 from rkdiff.execute.image import DeviceImage
 from rkdiff.execute.loader import loaded_trace
+from rkdiff.execute.numpy_ops import evaluate_with_numpy
 from rkdiff.execute.padded_rows import PaddedCopies, padded, unpadded
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.execute.steps import HostStep, NpuStep, Step, npu_step, only_pools, op_steps, run_steps
@@ -83,14 +85,15 @@ class Session:
 
     def write_raw(self, name: str, stored: NDArray[Any]) -> None:
         tensor = self.tensor(name)
-        self.write_bytes(tensor.buffer, tensor.offset, features.pack(stored, tensor))
+        self.write_bytes(tensor.buffer, tensor.offset, features.pack(stored, tensor, self.chip))
 
     def read(self, name: str) -> NDArray[np.float32]:
         return values.decode(self.read_raw(name), self.tensor(name))
 
     def read_raw(self, name: str) -> NDArray[Any]:
         tensor = self.tensor(name)
-        return features.unpack(self.read_bytes(tensor.buffer, tensor.offset, features.size_of(tensor)), tensor)
+        content = self.read_bytes(tensor.buffer, tensor.offset, features.size_of(tensor, self.chip))
+        return features.unpack(content, tensor, self.chip)
 
     def write_bytes(self, buffer: str, offset: int, data: bytes) -> None:
         """What passes the end of the allocation is left out: a tensor's last plane may lack its padding."""
@@ -179,19 +182,22 @@ class Session:
     def _pack_weights(self, op: Op) -> None:
         weights = variable_weights(op, self._tensors)
         stored = self.read_raw(weights.source.name)
-        self.write_bytes(weights.packed.buffer, weights.packed.offset, weights.kernels(stored))
+        self.write_bytes(weights.packed.buffer, weights.packed.offset, weights.kernels(stored, self.chip))
         if weights.bias:
             compiled = self.trace.buffer(weights.bias.buffer).data or b""
             self.write_bytes(weights.bias.buffer, 0, weights.corrected_bias(stored, compiled))
 
     def _run_on_host(self, op: Op) -> None:
         operands = [self._operand(name) for name in op.inputs if not name.endswith(host.SCRATCH_SUFFIX)]
+        shapes = [self.tensor(name).shape for name in op.outputs]
         try:
-            results = host.evaluate(op, operands, [self.tensor(name).shape for name in op.outputs])
+            results = host.evaluate(op, operands, shapes)
         except host.UnknownOpError as error:
-            raise CannotExecute(op, str(error)) from None
-        for name, result in zip(op.outputs, results, strict=True):
-            self.write(name, result)
+            results = evaluate_with_numpy(op, operands) or []
+            if [result.size for result in results] != [math.prod(shape) for shape in shapes]:
+                raise CannotExecute(op, str(error)) from None
+        for name, result, shape in zip(op.outputs, results, shapes, strict=True):
+            self.write(name, result.reshape(shape))
 
     def _operand(self, name: str) -> host.Operand:
         if name not in self._tensors or name.startswith(host.ABSENT_PREFIX):

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.layout.weights import pack_weights
+from rkdiff.hardware.chip import Chip
+from rkdiff.hardware.dtype import dtype_named
+from rkdiff.layout.weights import KernelLayout
 from rkdiff.trace import Op, Tensor
 
 
@@ -20,9 +22,10 @@ class VariableWeights(NamedTuple):
     bias: Tensor | None
     """Only an integer one, which depends on the weights."""
 
-    def kernels(self, stored: NDArray[Any]) -> bytes:
+    def kernels(self, stored: NDArray[Any], chip: Chip) -> bytes:
         zero_points = np.full(len(stored), self.source.zero_points[0]) if self.source.zero_points else None
-        return pack_weights(stored, depthwise=self.packed.shape != self.source.shape, zero_points=zero_points)
+        layout = KernelLayout(chip, dtype_named(stored.dtype.name), self.packed.shape != self.source.shape)
+        return layout.pack(stored, None, zero_points)
 
     def corrected_bias(self, stored: NDArray[Any], compiled: bytes) -> bytes:
         """An integer bias with the input's zero point folded in, as the compiler does for constant weights."""

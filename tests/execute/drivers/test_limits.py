@@ -4,6 +4,7 @@ import signal
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from rkdiff.capture.rknn import read_rknn
@@ -140,6 +141,28 @@ def test_a_saved_network_runs_with_the_base_install_and_syncs_its_memory(saved, 
             f"print([network_agrees(device, {path!r}, cores) for cores in (1, 3)])",
         )
     assert (printed, [problem for problem in npu.problems if problem.severity == "error"]) == (["[True, True]"], [])
+
+
+@pytest.mark.parametrize("driver", ["rknpu", "rocket"])
+def test_an_open_network_with_cpu_ops_runs_with_the_base_install(driver, tmp_path):
+    pytest.importorskip("onnxruntime")
+    from rkdiff.emit.generate import generate_model
+    from tests.support.networks import Graph, cpu_session
+
+    graph = Graph(input=(1, 3, 12, 13))
+    x = graph.node("Sin", graph.node("MaxPool", graph.conv("input", 3, 16, 3), kernel_shape=[2, 2], strides=[2, 2]))
+    model = graph.finish(graph.node("Softmax", graph.classifier(graph.swish(graph.conv(x, 16, 16, 3)), 16, 10)))
+    trace, given = generate_model(model), np.random.default_rng(0).normal(size=(1, 3, 12, 13)).astype(np.float32)
+    assert "Sin" in [op.type for op in trace.ops if op.device == "cpu"]
+    saved, inputs, outputs = (tmp_path / name for name in ("saved.rktrace", "x.npy", "y.npy"))
+    saved.write_bytes(encode_trace(trace))
+    np.save(inputs, given)
+    code = "import runpy, sys; sys.modules.update(onnx=None, onnxruntime=None, pandas=None, PIL=None)"
+    command = sys.executable, "-c", f"{code}; runpy.run_module('rkdiff', run_name='__main__')"
+    with VirtualNpu([driver], strict_sync=True) as npu:
+        done = run_on(npu, *command, "run", saved, "--input", inputs, "-o", outputs, "--on-npu")
+    assert done.returncode == 0, done.stdout + done.stderr
+    np.testing.assert_allclose(np.load(outputs), cpu_session(model).run(None, {"input": given})[0], atol=0.003)
 
 
 def test_the_verdict_says_when_pooling_ran_in_software(saved):
