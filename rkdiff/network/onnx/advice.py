@@ -17,7 +17,7 @@ from rkdiff.network.onnx.matching import source_name
 from rkdiff.network.onnx.survey import Survey
 from rkdiff.network.outputs import OutputLimits, every_output, with_outputs, worst_sample
 from rkdiff.network.results import Advice, Layer, LayersReport
-from rkdiff.numerics.tolerance import rms
+from rkdiff.numerics.tolerance import absolute_errors, rms
 from rkdiff.trace import Trace
 from rkdiff.util.files import write_atomically
 from rkdiff.workload.inputs import Arrays
@@ -95,7 +95,8 @@ def _remedies(survey: Survey, layers: Mapping[str, Layer]) -> list[Remedy]:
             continue
         match, expected = survey.matches[name], survey.reference.values[layer.tensor]
         own, rounding = (
-            rms(each - expected) for each in (survey.own_results[name], match.decoded(match.encoded(expected)))
+            rms(absolute_errors(each, expected))
+            for each in (survey.own_results[name], match.decoded(match.encoded(expected)))
         )
         together = frozenset({name}).union(*(passing_on.get(reader, {reader}) for reader in readers[name]))
         if own < _ADDS_NOTHING * rounding:

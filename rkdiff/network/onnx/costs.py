@@ -7,7 +7,7 @@ from dataclasses import replace
 from rkdiff.network.onnx.harm import output_cost
 from rkdiff.network.onnx.survey import Survey
 from rkdiff.network.results import Layer
-from rkdiff.numerics.tolerance import rms
+from rkdiff.numerics.tolerance import absolute_errors, rms
 
 _FLOAT_BUDGET, _QUANTISED_BUDGET = 15_000_000, 150_000_000
 """Each cost takes a run of the rest of the model. These bound the values that such runs compute in all."""
@@ -27,7 +27,7 @@ def with_costs(survey: Survey, *, everything: bool = False) -> dict[str, Layer]:
 
     def priority(name: str) -> tuple[bool, bool, float]:
         layer = layers[name]
-        error = rms(survey.own_results[name] - values[layer.tensor]) / (rms(values[layer.tensor]) or 1)
+        error = rms(absolute_errors(survey.own_results[name], values[layer.tensor])) / (rms(values[layer.tensor]) or 1)
         return layer.verdict == "defect", layer.is_finding, error
 
     budget = _QUANTISED_BUDGET if any(layer.scale for layer in layers.values()) else _FLOAT_BUDGET
