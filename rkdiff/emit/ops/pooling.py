@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import accumulate, pairwise, product
 from typing import Literal
 
 from rkdiff.emit.maps import FeatureMap
@@ -18,7 +18,6 @@ from rkdiff.workload.geometry import ConvGeometry
 LARGEST_WINDOW = 7
 """Rows or columns. The fields hold more, but the vendor's compiler never goes beyond this."""
 _LINE_BUFFER_PIXELS = 128
-_WIDEST_STRIP = 256
 
 
 @dataclass(frozen=True)
@@ -50,16 +49,20 @@ class Pooling(Work):
         """The PPU's line buffer is shared between the output rows that are under way at one time."""
         shape = self.shape
         kernel, stride, outputs = shape.kernel_width, shape.strides[1], shape.out_width
-        overlapping = ceil_div(shape.kernel_height, shape.strides[0])
-        held = _LINE_BUFFER_PIXELS >> (overlapping - 1).bit_length()
-        widest = min((held - 1) * stride + kernel, _WIDEST_STRIP)
-        count = min(ceil_div(shape.width + shape.pads[1] + shape.pads[3], widest), outputs)
-        axis = Axis(shape.width, shape.pads[1], kernel, stride, kernel)
-        edges = [number * outputs // count for number in range(count + 1)]
-        return (
-            [axis.window(first, end - first) for first, end in pairwise(edges)],
-            lambda: (
-                f"{overlapping} output rows overlap, so the line buffer holds {held} outputs of each, over {widest} "
-                f"inputs; the {outputs} output columns go evenly into {count} strips"
-            ),
-        )
+        lines = max(ceil_div(shape.kernel_height, shape.strides[0]), 2 if shape.kernel_height > 2 else 1)
+        held = _LINE_BUFFER_PIXELS >> (lines - 1).bit_length()
+        left = shape.pads[1]
+        padding = left + max((outputs - 1) * stride + kernel - left - shape.width, 0)
+        widest = max((held - 1) * stride + kernel - padding, 1)
+        count = 1 if outputs <= held else ceil_div(shape.width, widest)
+        starts = shape.width + padding - kernel + stride
+        edges = [0, *(edge // stride for edge in accumulate((starts + n) // count for n in range(count - 1))), outputs]
+        axis = Axis(shape.width, left, kernel, stride, kernel)
+
+        def why() -> str:
+            room = f"the line buffer holds {held} outputs of each of {lines} rows"
+            if count == 1:
+                return f"{room}, so all {outputs} columns go in one strip"
+            return f"{room}, so strips = ceil(W / their inputs less padding) = ceil({shape.width} / {widest}) = {count}"
+
+        return [axis.window(first, end - first) for first, end in pairwise(edges)], why

@@ -19,7 +19,7 @@ from rkdiff.emit.passes.convolutions import convolve, spatial_ends
 from rkdiff.emit.passes.operands import map_of
 from rkdiff.emit.passes.placement import Arrangement
 from rkdiff.emit.passes.slicing import select_pixels
-from rkdiff.emit.registers.settings import BeyondHardwareError
+from rkdiff.emit.registers.settings import BeyondHardwareError, Limit, largest
 from rkdiff.workload.geometry import ConvGeometry
 from rkdiff.workload.model import Constant, Operation
 from rkdiff.workload.operands import Floats
@@ -28,7 +28,8 @@ from rkdiff.workload.operands import Floats
 def lower_max_pool(graph: GraphBuilder, operation: Operation) -> None:
     shape, name = _geometry(graph, operation), operation.name
     input, output = _ends_of_one_scale(graph, operation, shape)
-    if _covers_map(shape):
+    shape = _within_map(shape)
+    if operation.kind == "GlobalMaxPool" or (_covers_map(shape) and not _fits_window(shape)):
         for stage in _global_stages(shape):
             last = stage.out_height == stage.out_width == 1
             source, input = input, output if last else graph.feature_like(input, f"{name}_stage", stage.output_shape)
@@ -37,7 +38,7 @@ def lower_max_pool(graph: GraphBuilder, operation: Operation) -> None:
     elif not _fits_window(shape):
         _by_shifts(graph, name, shape, input, output)
     elif _skips_pixels(shape):
-        _pool_then_select(graph, operation, shape, input, output)
+        _pool_then_select(graph, name, shape, input, output)
     else:
         graph.add("MaxPool", name, Pooling(shape, input, output, "MAX"))
 
@@ -48,7 +49,7 @@ def lower_average_pool(graph: GraphBuilder, operation: Operation) -> None:
         _global_mean(graph, operation, shape)
         return
     correction = _share_of_window(operation, shape, graph.workload.shapes[operation.inputs[0]])
-    on_ppu = _fits_window(shape) and not _skips_pixels(shape)
+    on_ppu = _fits_window(shape) and max(shape.strides) <= LARGEST_WINDOW
     if (dialect := dialect_of(graph.chip)) and not graph.workload.dtype.is_integer:
         on_ppu = on_ppu and dialect.pools_half_means
     if on_ppu:
@@ -103,18 +104,42 @@ def _fits_window(shape: ConvGeometry) -> bool:
 
 
 def _skips_pixels(shape: ConvGeometry) -> bool:
-    """The PPU cannot leave gaps between its windows."""
+    """The vendor's compiler leaves no gaps between the windows of a maximum."""
     return shape.strides[0] > shape.kernel_height or shape.strides[1] > shape.kernel_width
 
 
+def _within_map(shape: ConvGeometry) -> ConvGeometry:
+    """Along an axis whose one window reaches past both ends, a maximum needs neither that size nor padding."""
+    top, left, bottom, right = shape.pads
+    if shape.dilations != (1, 1):
+        return shape
+    if shape.out_height == 1 and shape.height < shape.kernel_height >= top + shape.height:
+        shape = replace(shape, kernel_height=shape.height, pads=(0, left, 0, right))
+        top = bottom = 0
+    if shape.out_width == 1 and shape.width < shape.kernel_width >= left + shape.width:
+        shape = replace(shape, kernel_width=shape.width, pads=(top, 0, bottom, 0))
+    return shape
+
+
 def _pool_then_select(
-    graph: GraphBuilder, operation: Operation, shape: ConvGeometry, input: FeatureMap, output: FeatureMap
+    graph: GraphBuilder, name: str, shape: ConvGeometry, input: FeatureMap, output: FeatureMap
 ) -> None:
-    dense = replace(shape, strides=(1, 1))
+    """The pool takes each stride's largest divisor within its window, and a depthwise 1x1 convolution the rest."""
+    down, across = (
+        max(divisor for divisor in range(1, window + 1) if stride % divisor == 0)
+        for stride, window in zip(shape.strides, shape.weight_shape[2:], strict=True)
+    )
+    dense = replace(shape, strides=(down, across))
     if dense.kernel_height * dense.kernel_width > 1:
-        source, input = input, graph.feature_like(input, f"{input.name}_maxpool", dense.output_shape)
-        graph.add("MaxPool", f"{operation.name}_split", Pooling(dense, source, input, "MAX"))
-    select_pixels(graph, f"{operation.name}_select", input, output, shape.strides)
+        source, input = input, graph.feature_like(input, f"{output.name}_mp", dense.output_shape)
+        graph.add("MaxPool", f"{name}#2", Pooling(dense, source, input, "MAX"))
+    steps, (batch, channels, height, width) = (shape.strides[0] // down, shape.strides[1] // across), input.shape
+    if max(steps) > largest(graph.chip, Limit.STRIDE):
+        select_pixels(graph, f"{name}_select", input, output, steps)
+        return
+    picks = ConvGeometry(channels, height, width, channels, batch=batch, groups=channels, strides=steps)
+    ones = filled(f"{input.name}_conv_i1", picks.weight_shape, 1)
+    graph.convolve(f"{input.name}_conv", ConvLayer(picks, ones), input, output)
 
 
 def _global_stages(shape: ConvGeometry) -> list[ConvGeometry]:
