@@ -140,12 +140,29 @@ def _pixel_rows(settings: Settings, conv: Convolution, tile: Tile) -> None:
     if source.quantisation:
         shared.convert_pixels(settings, channels, source.quantisation)
         settings.set("CNA_PAD_CON2", "the input's zero point", PIXEL_PAD_VALUE=source.quantisation.zero_point)
+        if conv.folds_columns:
+            _fold_columns(settings, conv, tile, source.quantisation.zero_point)
         return
     why = f"the bypassed converter is set to multiply pixels by 2^{_HALF_PIXEL_SHIFT} / 2^{_HALF_PIXEL_SHIFT}"
     settings.set("CNA_CVT_CON0", why, CVT_TYPE=0)
     for channel in range(channels):
         settings.set("CNA_CVT_CON0", why, **{f"CVT_TRUNCATE_{channel}": _HALF_PIXEL_SHIFT})
         settings.set(f"CNA_CVT_CON{channel + 1}", why, **{f"CVT_SCALE{channel}": 2**_HALF_PIXEL_SHIFT})
+
+
+def _fold_columns(settings: Settings, conv: Convolution, tile: Tile, zero_point: int) -> None:
+    entries, lanes, columns = _row_entries(conv, tile), conv.chip.pixel_lanes, conv.shape.kernel_width
+    why = f"int8 colour rows without padding fold the kernel's columns into channels: {columns}*{lanes}"
+    settings.set("CNA_CONV_CON1", why, FOLD_COLUMNS=1)
+    settings.set("CNA_DATA_SIZE1", why, DATAIN_CHANNEL_REAL=columns * lanes)
+    why = f"a folded row takes the entries that its pixels fill, and one for windows that reach past them: {entries}"
+    settings.set("CNA_CBUF_CON1", why, DATA_ENTRIES=entries)
+    settings.set("CNA_DMA_CON4", why, LAST_ATOM_0=entries - (columns > 1), LAST_ATOM_1=entries)
+    padding = int.from_bytes(
+        bytes([zero_point % 256] * conv.shape.in_channels).ljust(lanes, b"\0"), "little", signed=True
+    )
+    settings.set("CNA_PAD_CON1", f"the input's zero point, {zero_point}, in a byte for each channel", PAD_VALUE=padding)
+    settings.set("CNA_PAD_CON2", "padding before the converter, which adds the zero point", PIXEL_PAD_VALUE=0)
 
 
 def _row_entries(conv: Convolution, tile: Tile) -> int:
