@@ -155,3 +155,20 @@ def test_following_the_advice_recovers_what_one_wide_tensor_loses(report):
     assert json.loads(Path("hybrid.json").read_text()) == advice["settings"]
     followed = report("layers", model, "--config", "hybrid.json")
     assert (followed["status"], followed["outputs"][0]["cosine"]) == (0, pytest.approx(advice["cosine_after"]))
+
+
+@pytest.mark.parametrize("chip", ["rk3576", "rk3568"])
+def test_a_model_with_its_own_scales_gets_a_verdict_on_another_chip(report, chip):
+    graph = Graph(input=(1, 3, 32, 32))
+    zero = graph.constant(0, np.int8)
+
+    def rounded(x, step):
+        scale = graph.constant(step)
+        return graph.node("DequantizeLinear", graph.node("QuantizeLinear", x, scale, zero), scale, zero)
+
+    codes = graph.constant(graph.random.integers(-127, 128, (16, 3, 3, 3)), np.int8)
+    weights = graph.node("DequantizeLinear", codes, graph.constant(0.002), zero)
+    model = graph.finish(rounded(graph.node("Conv", rounded("input", 0.01), weights, pads=[1] * 4), 0.02))
+    found = report("layers", model, "--chip", chip)
+    assert (found["status"], found["unchecked"], chip.upper() in found["build"]) == (0, 0, True)
+    assert found["outputs"][0]["cosine"] > 0.9999
