@@ -46,7 +46,9 @@ def word_remarks(a: Side, b: Side, pairs: list[tuple[int, int]], unequal: set[tu
         others: dict[str, list[int]] = {}
         for first, second in pairs:
             if a.tasks[first].commands != b.tasks[second].commands:
-                is_explained = first in explained or (first, second) in unequal
+                # Where only one of the two has a next task, their closing words differ by right.
+                ends_differ = len(a.tasks) != len(b.tasks) and a.ends_chain[first] != b.ends_chain[second]
+                is_explained = bool(first in explained or (first, second) in unequal or ends_differ)
                 others.setdefault(_other_words(a, b, first, second, is_explained), []).append(first)
         for message, tasks in others.items():
             if message:

@@ -22,6 +22,7 @@ Arrays = Sequence[NDArray[Any]]
 CPU_REFERENCE = "the CPU reference"
 FIRST_RESULT = "A's result"
 CHECKED_RESULT = "A's result, whose layers were checked"
+_DEEPEST_SPLIT = 4
 
 
 class LayerVerdict(NamedTuple):
@@ -71,19 +72,31 @@ def expectation_of(trace: Trace, seed: int = 0, inputs: Arrays = ()) -> Expectat
     scales += _rescalings(trace)
     # Each result on the way is rounded by up to half a step of its own.
     steps = sum(scales) / 2 / output.scales[0] if any(output.scales[:1]) else 0
-    (expected,) = expected_outputs(workload, inputs, tensors, weights, slices)
+    sizes = [max(part.shape[1], 1) for part in slices]
+    in_fp16 = [number for number, part in enumerate(slices) if part.dtype == "float16"]
+    (expected,) = expected_outputs(workload, inputs, tensors, weights, sizes, in_fp16)
     return Expectation(fed, [saturated(expected, output)], CPU_REFERENCE, 1 + steps / STEPS_ALLOWED, workload)
 
 
-def _partial_sums(trace: Trace, output: Tensor) -> tuple[list[int], list[float]]:
-    """If an int8 sum is split between ops: the channels of each, and the scales of the sums on the way."""
-    tensors = {tensor.name: tensor for tensor in trace.tensors if len(tensor.shape) > 1 and any(tensor.scales[:1])}
+def _partial_sums(trace: Trace, output: Tensor) -> tuple[list[Tensor], list[float]]:
+    """If an int8 sum is split between ops: the input of each, and the scales of the sums on the way."""
+    tensors = {tensor.name: tensor for tensor in trace.tensors if len(tensor.shape) > 1}
     addends = [name for op in trace.ops if op.type.startswith("ConvAdd") for name in op.inputs[-1:]]
-    parts = next((op.outputs for op in reversed(trace.ops) if op.type == "Split"), ())
-    if not (addends and parts and {*addends, *parts, output.name} <= tensors.keys()):
+    # The RK3576's compiler converts some slices to fp16, and may then split them again.
+    made_from = {op.inputs[0]: op.outputs for op in trace.ops if op.type in ("Split", "exDataConvert") and op.inputs}
+
+    def leaves(names: Sequence[str], depth: int = _DEEPEST_SPLIT) -> list[str]:
+        return [
+            leaf
+            for name in names
+            for leaf in (leaves(made_from[name], depth - 1) if depth and name in made_from else [name])
+        ]
+
+    parts = max((leaves(op.outputs) for op in reversed(trace.ops) if op.type == "Split"), key=len, default=[])
+    if not (addends and parts and any(output.scales[:1]) and {*addends, *parts} <= tensors.keys()):
         return [], []
-    scales = sorted((tensors[name].scales[0] for name in addends), reverse=True)[: len(parts) - 1]
-    return [max(tensors[name].shape[1], 1) for name in parts], scales
+    scales = sorted((scale for name in addends for scale in tensors[name].scales[:1]), reverse=True)
+    return [tensors[name] for name in parts], scales[: len(parts) - 1]
 
 
 def _rescalings(trace: Trace) -> list[float]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rkdiff.compare.align import Alignment
+from rkdiff.compare.align import OUTPUT_CONVERSION, Alignment
 from rkdiff.compare.results import Remark
 from rkdiff.compare.side import Side
 from rkdiff.trace import Tensor
@@ -18,7 +18,9 @@ def schedule_remarks(alignment: Alignment) -> Iterator[Remark]:
     a, b, groups = alignment.a, alignment.b, alignment.groups
     for group in groups:
         if not group.tasks_a or not group.tasks_b:
-            yield Remark("ops", f"Only {'A' if group.tasks_a else 'B'} has tasks for {group.name or 'the NPU'}.")
+            letter, count = "A" if group.tasks_a else "B", len(group.tasks_a or group.tasks_b)
+            purpose = f": {counted(count, 'task')} to reorder the output" if OUTPUT_CONVERSION in group.name else ""
+            yield Remark("ops", f"Only {letter} has tasks for {group.name or 'the NPU'}{purpose}.")
     retiled = [group for group in groups if not group.same_tiling and group.tasks_a and group.tasks_b]
     if retiled:
         where = f" of {counted(len(retiled), 'op')}" if len(groups) > 1 else ""

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from rkdiff.compare.expectation import FIRST_RESULT, Expectation, LayerVerdict
-from rkdiff.compare.side import Side
+from rkdiff.compare.outputs import judge_outputs, same_outputs
 from rkdiff.execute.device import BOARD, SOFTWARE, Device, ExecutionError, UnsupportedModeError
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.runner import Output, attempt_trace, prepare, read_outputs
 from rkdiff.execute.session import Session
 from rkdiff.hardware.chip import MODELLED_CHIPS, chip_named
 from rkdiff.linter import Finding, lint
-from rkdiff.numerics.numbers import Numbers, check_numbers
-from rkdiff.numerics.tolerance import FP16_LIMIT, past_fp16
+from rkdiff.numerics.numbers import Numbers
+from rkdiff.numerics.tolerance import FP16_LIMIT
 from rkdiff.trace import Trace
 
 RIGHT, WRONG, FAILED, UNCHECKED, NOT_RUN = "right", "wrong", "failed", "unchecked", "not run"
@@ -146,7 +143,7 @@ class Executor:
             if like.by_layer:
                 shared += ["caveat", "remark"]
             return replace(outcome, outputs=outputs, **{name: getattr(like, name) for name in shared})
-        name, numbers, beyond = _judge(trace, outputs, expectation)
+        name, numbers, beyond = judge_outputs(trace, outputs, expectation)
         outcome = replace(outcome, outputs=outputs, numbers=numbers, output=name, out_of_range=beyond)
         if lints and outcome.status == WRONG and expectation.by_layer and self._is_sum_of_ops(trace, outcome):
             return _with_layers(outcome, expectation.by_layer(trace, self.device))
@@ -196,43 +193,3 @@ def why_not_executable(trace: Trace) -> str:
     if any(buffer.role == "weights" and buffer.data is None for buffer in trace.buffers):
         return "it does not hold its weights"
     return ""
-
-
-def same_outputs(ours: Mapping[str, Output], theirs: Mapping[str, Output]) -> bool:
-    def bits(array: NDArray[Any]) -> NDArray[Any]:
-        return array.view(f"u{array.itemsize}")
-
-    return len(ours) == len(theirs) and all(
-        (a.tensor.scales, a.tensor.zero_points) == (b.tensor.scales, b.tensor.zero_points)
-        and np.array_equal(bits(a.raw), bits(b.raw))
-        for a, b in zip(ours.values(), theirs.values(), strict=True)
-    )
-
-
-def _judge(trace: Trace, outputs: Mapping[str, Output], expectation: Expectation) -> tuple[str, Numbers | None, int]:
-    """The worst output's name and numbers, and how many of its values are out of range."""
-    judged, beyond = {}, {}
-    for (name, output), expected in zip(outputs.items(), expectation.outputs, strict=False):
-        tensor = output.tensor
-        step = max(tensor.scales) if tensor.scales and "int" in tensor.dtype else None
-        actual, expected = output.values, expected.reshape(output.values.shape)
-        beyond[name] = 0
-        if (
-            tensor.dtype == "float16"
-            and expectation.name != FIRST_RESULT
-            and not np.abs(expected).max(initial=0) <= FP16_LIMIT
-        ):
-            lost = past_fp16(expected) | ~np.isfinite(expected)
-            actual, expected, beyond[name] = np.where(lost, 0, actual), np.where(lost, 0, expected), int(lost.sum())
-        arguments = actual, expected, step, output.unwritten
-        judged[name] = check_numbers(*arguments, slack=expectation.slack)
-        if not judged[name].correct:
-            regions = Side(trace).regions
-            tiles = [
-                box
-                for box, buffer in zip(regions.boxes.tolist(), regions.outputs, strict=True)
-                if buffer == tensor.buffer
-            ]
-            judged[name] = check_numbers(*arguments, tiles, expectation.slack)
-    worst = max(judged, key=lambda name: (judged[name].wrong, beyond[name], judged[name].max_error), default="")
-    return worst, judged.get(worst), beyond.get(worst, 0)

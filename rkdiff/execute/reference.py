@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,14 @@ def expected_outputs(
     input_tensors: Sequence[Tensor] = (),
     weight_tensor: Tensor | None = None,
     slices: Sequence[int] = (),
+    fp16_slices: Collection[int] = (),
 ) -> list[Floats]:
     """The real-valued results of a named workload, before they are rounded to the outputs' type.
 
     The inputs are the seeded ones unless given. For int8 the tensors have the operands' scales; where they are absent,
     the scales are those that the compiler fits to the seeded operands. `slices` are the input channels of the
-    ops that a convolution's sum is split between, each of which has weight scales of its own.
+    ops that a convolution's sum is split between, each of which has weight scales of its own. The weights
+    of those whose numbers are in `fp16_slices` are not quantised.
     """
     given = [np.asarray(array, np.float32) for array in inputs] or workload.seeded_inputs()
     rounded = {}
@@ -38,7 +40,9 @@ def expected_outputs(
         given = [values.decode(values.encode(x, tensor), tensor) for x, tensor in zip(given, tensors, strict=True)]
         if (weights := workload.constant("weights")) is not None:
             groups = workload.input_shapes[0][1] // weights.shape[1]
-            rounded["weights"] = _in_slices(weights, groups, slices) if slices else _in_int8(weights, weight_tensor)
+            rounded["weights"] = (
+                _in_slices(weights, groups, slices, fp16_slices) if slices else _in_int8(weights, weight_tensor)
+            )
     elif inputs:  # Seeded operands are exact in fp16.
         given = [widen(narrow(array)) for array in given]
     results = evaluate(workload, given, rounded)
@@ -63,14 +67,16 @@ def _calibrated(sample: Floats) -> Tensor:
     return Tensor("input", "input", "int8", sample.shape, scales=(scale,), zero_points=(zero_point,))
 
 
-def _in_slices(weights: Floats, count: int, slices: Sequence[int]) -> Floats:
+def _in_slices(weights: Floats, count: int, slices: Sequence[int], fp16_slices: Collection[int]) -> Floats:
     """The slices cut either each group's channels or, where groups became one dense convolution, all of them."""
     channels, edges = weights.shape[1], np.cumsum(slices)
     groups = []
     for number, kernels in enumerate(np.split(weights, count)):
         cuts = edges - number * channels % edges[-1]
         pieces = np.split(kernels, cuts[(cuts > 0) & (cuts < channels)], axis=1)
-        groups.append(np.concatenate([_in_int8(piece, None) for piece in pieces], axis=1))
+        numbered = enumerate(pieces, np.count_nonzero(cuts <= 0))
+        rounded = [piece if index in fp16_slices else _in_int8(piece, None) for index, piece in numbered]
+        groups.append(np.concatenate(rounded, axis=1))
     return np.concatenate(groups)
 
 

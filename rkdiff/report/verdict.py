@@ -150,6 +150,8 @@ def _structure(diff: Diff) -> str:
     listed = " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
     sentences = [f"The streams differ in {listed}."] if parts else []
     if remarks and not count and not retiled:
+        if not parts and comparison.pairs and {remark.kind for remark in remarks} == {"ops"}:
+            sentences.append("The tasks that both sides have are equal.")
         sentences.append(remarks[0].message)
     if not comparison.same_work:
         sentences.append("They are streams of different ops.")

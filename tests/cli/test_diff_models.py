@@ -10,8 +10,11 @@ import pytest
 
 import rkdiff as api
 from rkdiff.capture.vendor.model_options import ModelOptions
+from rkdiff.compare.expectation import expectation_of, saturated
 from rkdiff.compare.streams import compare_streams
+from rkdiff.execute import values
 from rkdiff.sources import SourceOptions, open_source
+from rkdiff.workload.evaluate import evaluate
 from tests.support.faults import changed, in_bands, saved
 
 
@@ -123,6 +126,19 @@ def test_rounding_that_adds_up_over_a_deep_int8_network_is_no_fault(rkdiff, mode
     assert [cause["field"] for cause in causes] == ["CNA_PAD_CON1.PAD_VALUE"]
 
 
+def test_large_channels_of_an_output_do_not_hide_a_fault_in_faint_ones(rkdiff, model, tmp_path):
+    from tests.support.networks import Graph
+
+    graph = Graph(input=(1, 16, 8, 8))
+    boxes, scores = graph.conv("input", 16, 16, gain=500), graph.conv("input", 16, 16, 3, gain=0.1)
+    model.write_bytes(graph.finish(graph.node("Concat", boxes, scores, axis=1)))
+    good = api.load(f"open:{model}")
+    task = api.get_field(good, "CNA_WEIGHT_SIZE2.WEIGHT_WIDTH").index(3)
+    bad = saved(changed(good, "CNA_PAD_CON0.PAD_LEFT", 0, [task]), tmp_path)
+    result = json.loads(rkdiff("diff", f"open:{model}", bad, "--json").out)
+    assert [result[side]["result"]["status"] for side in "ab"] == ["right", "wrong"]
+
+
 def test_a_setting_of_the_toolkit_reaches_its_build(rkdiff, vendor, model):
     done = rkdiff("decode", model, "--option", "op_target={'no such node': 'cpu'}")
     assert (done.status, "no such node" in done.err) == (2, True)
@@ -148,6 +164,23 @@ def test_the_chip_reaches_the_generator_the_executor_and_every_report(rkdiff, tm
         assert (done.status, "right on the software NPU" in done.out, field in done.out) == (status, True, bool(status))
         texts = done.out, (tmp_path / "page.html").read_text(), rkdiff(*arguments, "--json").out
         assert [chip in text.replace(str(tmp_path), "") for text in texts] == [True] * 3
+
+
+def test_slices_that_the_vendor_computes_in_fp16_are_held_to_unquantised_weights(vendor):
+    trace = api.load("vendor:c968_h9_w9_oc64_k3_p1_bias_int8", chip="rk3576")
+    given, operands = expectation_of(trace), api.seeded_operands(trace.origin.shape)
+    (tensor,) = trace.tensors_of("input")
+    image = np.where(np.arange(968)[:, None, None] < 784, given.inputs[0], 0)
+    exact = evaluate(
+        given.workload, [values.decode(values.encode(image, tensor), tensor)], {"weights": operands.weights}
+    )
+    (held,) = expectation_of(trace, inputs=[image]).outputs
+    np.testing.assert_allclose(held, saturated(exact["output"], trace.tensors_of("output")[0]), atol=1e-5)
+
+
+def test_tasks_that_only_reorder_the_output_are_named_apart(rkdiff, vendor):
+    verdict = json.loads(rkdiff("diff", "c24_h10_w12_oc40_k3_p1", "--chip", "rk3568", "--json").out)["verdict"]
+    assert "The tasks that both sides have are equal. Only A has tasks for OutputOperator:output: 16" in verdict
 
 
 def test_a_right_stream_that_costs_more_is_said_to(rkdiff, tmp_path):
