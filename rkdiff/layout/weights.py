@@ -30,6 +30,11 @@ class KernelLayout(NamedTuple):
     """The input is packed pixels."""
     symmetric: bool = False
     """All kernels have one scale and a zero point of 0."""
+    folded: bool = False
+    """The lanes of all of a kernel row's pixels are the channels of one column."""
+
+    def folded_channels(self, columns: int) -> int:
+        return round_up(columns * self.chip.pixel_lanes, self.chip.atom_channels(self.dtype))
 
     @property
     def paired(self) -> bool:
@@ -57,9 +62,22 @@ class KernelLayout(NamedTuple):
         Real weights are rounded to fp16. Padding channels hold their kernel's zero point, so that they add nothing.
         """
         weights = narrow(weights) if self.dtype is FLOAT16 else weights.astype(self.dtype.numpy, copy=False)
+        if self.folded:
+            return self._pack_folded(weights, zero_points)
         if self.paired:
             return self._pack_pairs(weights, zero_points)
         return self._pack(weights, group, zero_points).tobytes()
+
+    def _pack_folded(self, weights: NDArray[Any], zero_points: NDArray[Any] | None) -> bytes:
+        kernels, channels, height, width = weights.shape
+        lanes = self.chip.pixel_lanes
+        rows = np.zeros(
+            (self.stored_kernels(kernels), self.folded_channels(width) // lanes, lanes, height), weights.dtype
+        )
+        if zero_points is not None:
+            rows[:kernels, :width] = zero_points[:, None, None, None]
+        rows[:kernels, :width, :channels] = weights.transpose(0, 3, 1, 2)
+        return KernelLayout(self.chip, self.dtype).pack(rows.reshape(len(rows), -1, height, 1))
 
     def _pack_pairs(self, weights: NDArray[Any], zero_points: NDArray[Any] | None) -> bytes:
         """Each two channels' weights, then their negated zero points.

@@ -28,6 +28,9 @@ from rkdiff.util.integers import round_up
 from rkdiff.workload.geometry import ConvGeometry
 from rkdiff.workload.model import Constant
 
+_WIDEST_FOLD = 8
+"""Columns of four lanes that make one group of channels."""
+
 
 @dataclass(frozen=True)
 class Convolution(Work):
@@ -131,7 +134,15 @@ class Convolution(Work):
     def layout(self) -> KernelLayout:
         scales = self.kernel_scales
         symmetric = scales is not None and not scales.differ and not scales.zero_points.any()
-        return KernelLayout(self.chip, self.dtype, self.depthwise, self.input.packed, symmetric)
+        return KernelLayout(self.chip, self.dtype, self.depthwise, self.input.packed, symmetric, self.folds_columns)
+
+    @cached_property
+    def folds_columns(self) -> bool:
+        """Whether the kernel's columns count as channels: for int8 colour pixels, with same padding and whole atoms."""
+        shape, source = self.shape, self.input
+        colour = bool(self.chip.pixel_lanes) and source.packed and self.dtype.is_integer and shape.in_channels > 1
+        same = shape.out_width * shape.strides[1] == shape.width and shape.out_width % source.atom_channels == 0
+        return colour and same and shape.kernel_width <= _WIDEST_FOLD and shape.dilations == (1, 1)
 
     @cached_property
     def kernel_group(self) -> int:
@@ -172,6 +183,8 @@ class Convolution(Work):
 
     def kernel_bytes(self, channels: int) -> int:
         """Of one kernel over that many input channels."""
+        if self.folds_columns:
+            return self.shape.kernel_height * self.layout.folded_channels(self.shape.kernel_width)
         area = self.shape.kernel_height * self.shape.kernel_width
         return self.layout.stored_channels(channels) * area * self.element_bytes
 

@@ -46,7 +46,8 @@ def row_bytes(conv: Convolution, channels: int, width: int) -> int:
         pixel = _GREY_PIXEL_ELEMENTS if channels == 1 else _COLOUR_PIXEL_ELEMENTS
         if not conv.chip.line_stride_in_pixels:
             pixel = conv.chip.pixel_lanes or conv.input.atom_channels
-        return round_up(width, conv.input.atom_channels) * pixel * conv.element_bytes
+        ahead = conv.chip.entry_bytes if conv.folds_columns and conv.shape.kernel_width > 1 else 0
+        return round_up(width, conv.input.atom_channels) * pixel * conv.element_bytes + ahead
     return row_entries(conv, channels, width) * conv.chip.atom_bytes * conv.chip.entry_atoms
 
 
