@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from rkdiff.capture.rknn import read_rknn
-from rkdiff.capture.vendor.compile import compile_model, compile_shape, simulate
+from rkdiff.capture.vendor.compile import Target, compile_model, compile_shape, simulate
 from rkdiff.execute.runner import run_trace
-from rkdiff.execute.session import Session
+from rkdiff.execute.session import CannotExecute, Session
 from rkdiff.workload.shape import Shape
 from tests.support.executing import excess_error, listed_shapes
 
 pytest.importorskip("onnxruntime")
 from tests.support import networks
-from tests.support.op_models import OPS
+from tests.support.op_models import OPS, SEQUENCE_OPS, recurrent
 
 MODES = [
     "b2_c3_h9_w13_oc5_k3x3_p1_bias_relu",
@@ -49,20 +49,47 @@ def test_the_check_fails_for_other_weights(vendor):
         assert excess_error(compile_shape(shape, seed=1), shape) > 10
 
 
-def compiled(model, int8):
+def compiled(model, int8, **config):
     inputs = networks.noise_for(model)
-    trace = compile_model(model, [list(inputs.values())] if int8 else [])
+    trace = compile_model(model, [list(inputs.values())] if int8 else [], Target(config=config))
     return trace, inputs, networks.cpu_session(model).run(None, inputs)
+
+
+def assert_agrees(name, share, int8, **config):
+    model = (OPS | SEQUENCE_OPS)[name]()
+    trace, inputs, expected = compiled(model, int8, **config)
+    for cores in [job.cores for job in trace.jobs] or [None]:
+        for mine, theirs in zip(networks.results(trace, model, inputs, cores), expected, strict=True):
+            np.testing.assert_allclose(mine, theirs, atol=np.abs(theirs).max() * share)
 
 
 @pytest.mark.parametrize("int8", [False, True], ids=["fp16", "int8"])
 @pytest.mark.parametrize("name", OPS)
 def test_ops_agree_with_onnxruntime(vendor, name, int8):
-    model = OPS[name]()
-    trace, inputs, expected = compiled(model, int8)
-    for cores in [job.cores for job in trace.jobs] or [None]:
-        for mine, theirs in zip(networks.results(trace, model, inputs, cores), expected, strict=True):
-            np.testing.assert_allclose(mine, theirs, atol=np.abs(theirs).max() * (0.025 if int8 else 0.004))
+    assert_agrees(name, 0.025 if int8 else 0.004, int8)
+
+
+@pytest.mark.parametrize("int8", [False, True], ids=["fp16", "int8"])
+@pytest.mark.parametrize("name", SEQUENCE_OPS)
+def test_norms_attention_recurrent_ops_and_broadcasts_agree_with_onnxruntime(vendor, name, int8):
+    assert_agrees(name, 0.03 if int8 else 0.006, int8)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        *((name, "w16a16i_dfp") for name in ("gemm", "depthwise add", "mul", "max pool", "sigmoid", "lstm")),
+        *((name, "w16a16i") for name in ("matmul", "add", "average pool", "layer norm")),
+    ],
+)
+def test_int16_builds_agree_with_onnxruntime(vendor, name, kind):
+    assert_agrees(name, 0.002, True, quantized_dtype=kind)
+
+
+def test_a_padded_lstm_whose_state_is_an_input_is_refused_and_not_guessed(vendor):
+    trace, inputs, _ = compiled(recurrent("LSTM", 2, 20, 12, state=True)(), int8=False)
+    with pytest.raises(CannotExecute, match="initial state"):
+        run_trace(trace, inputs=inputs)
 
 
 @pytest.mark.parametrize("name", networks.NETWORKS)

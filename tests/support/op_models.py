@@ -173,15 +173,17 @@ def attention(tokens, heads, depth):
     return model(make, (1, tokens, heads * depth))
 
 
-def recurrent(kind, steps, size, hidden, batch=1, **attributes):
-    def make(graph, x):
+def recurrent(kind, steps, size, hidden, batch=1, state=False, **attributes):
+    def make(graph, x, *states):
         rows = (4 if kind == "LSTM" else 3) * hidden
         ways = 2 if attributes.get("direction") == "bidirectional" else 1
         weights = (graph.weights(ways * rows, width).reshape(ways, rows, width) for width in (size, hidden))
         operands = *weights, graph.random.normal(0, 0.1, (ways, 2 * rows))
-        return graph.node(kind, x, *map(graph.constant, operands), hidden_size=hidden, **attributes)
+        return graph.node(
+            kind, x, *map(graph.constant, operands), *(("", *states) if state else ()), hidden_size=hidden, **attributes
+        )
 
-    return model(make, (steps, batch, size))
+    return model(make, (steps, batch, size), *[(1, batch, hidden)] * (state * (2 if kind == "LSTM" else 1)))
 
 
 def of_positive(kind):
@@ -197,9 +199,11 @@ SEQUENCE_OPS = {
     "attention": attention(16, 2, 32),
     "attention of odd size": attention(13, 3, 20),
     "lstm": recurrent("LSTM", 5, 24, 16),
-    "lstm both ways": recurrent("LSTM", 4, 20, 12, batch=2, direction="bidirectional"),
+    "lstm both ways": recurrent("LSTM", 3, 20, 12, batch=4, direction="bidirectional"),
     "gru": recurrent("GRU", 5, 24, 16, linear_before_reset=1),
-    "gru that resets first": recurrent("GRU", 4, 16, 32, batch=4),
+    "gru both ways": recurrent("GRU", 3, 20, 16, linear_before_reset=1, direction="bidirectional"),
+    "matmul of many heads": node("MatMul", (1, 6, 8, 44), (1, 6, 44, 8)),
+    "softmax of one channel": node("Softmax", (1, 1, 5, 7), axis=1),
     "sqrt": of_positive("Sqrt"),
     "mul by a row": node("Mul", MAP, (1, 1, 1, 12)),
     "mul by a column": node("Mul", MAP, (1, 24, 10, 1)),

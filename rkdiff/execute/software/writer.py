@@ -50,7 +50,7 @@ def store(task: RunningTask, memory: NpuMemory, values: Calculation, dtype: DTyp
     if task[_UNALIGNED]:
         _store_run(task, memory, pixels)
         return None
-    planes = _planes(task, pixels)
+    planes = _planes(task, _whole_atoms(task, pixels, dtype))
     if len(planes) < task.output_group and _cuts_afresh(task, planes):
         # Each pixel brings only a part of a group, and the writer still steps from group to group.
         whole = np.resize(planes, (task.output_group, *planes.shape[1:]))
@@ -75,6 +75,16 @@ def _plain_target(task: RunningTask, memory: NpuMemory, shape: tuple[int, ...], 
         return memory.cube(task, Walk(walk.address, (Loop(count, step, members.field), rows, pixels)), dtype.numpy)
     except AccessError:
         return None
+
+
+def _whole_atoms(task: RunningTask, pixels: Cube, dtype: DType) -> Cube:
+    """Without a convolution, the channels that only fill the last atom hold OFFSET_PEND."""
+    channels = pixels.shape[-1]
+    missing = -channels % task.chip.atom_channels(dtype)
+    if missing and task["DPU_FEATURE_MODE_CFG.FLYING_MODE"]:
+        pixels = with_channels(pixels, channels + missing)
+        pixels[..., channels:] = task.constant("DPU_OFFSET_PEND.OFFSET_PEND", dtype)
+    return pixels
 
 
 def _planes(task: RunningTask, pixels: NDArray[Any]) -> Atoms:

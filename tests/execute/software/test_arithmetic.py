@@ -126,3 +126,11 @@ def test_mesas_stream_computes_its_model_with_every_byte_taken_as_unsigned(share
     result = planes.reshape(2, 8, 8, 16).transpose(0, 3, 1, 2).reshape(expected.shape)
     assert len(np.unique(result)) > 50
     np.testing.assert_allclose(result, np.clip(expected, 0, 255), atol=0.52)
+
+
+@pytest.mark.parametrize("channels", [12, 16])
+def test_the_rest_of_a_copys_last_atom_holds_offset_pend(channels):
+    runner, result = TaskRunner(), np.ones((2, 16), np.int8)
+    fields = copy(runner.place(result), runner.place(result), channels, 1, 2, INT8)
+    runner.run((fields | {"DPU_DATA_CUBE_CHANNEL.ORIG_CHANNEL": 12, "DPU_OFFSET_PEND.OFFSET_PEND": 0xFF80}, COPY))
+    assert result.tolist() == [[1] * 12 + [-128] * 4] * 2

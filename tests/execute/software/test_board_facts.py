@@ -56,6 +56,14 @@ def test_the_writer_drops_the_planes_of_a_group_that_size_e_leaves_out():
     assert result.tolist() == [-4, -3, -2, -1, 99, 99, 99, 99]
 
 
+def test_minus_exp_lowers_the_exponent_of_an_infinity_and_a_nan_too():
+    runner, source, result = TaskRunner(), np.float16([0, 1, -1, 0, 0, 0, 0, 0]), np.zeros(8, np.float16)
+    times_infinity = {"DPU_BS_CFG.BS_BYPASS": 0, "DPU_BS_CFG.BS_MUL_BYPASS": 0, "DPU_BS_MUL_CFG.BS_MUL_OPERAND": 0x7C00}
+    fields = copy(runner.place(source), runner.place(result), 8, 1, 1) | times_infinity
+    runner.run((fields | {"DPU_OUT_CVT_SHIFT.MINUS_EXP": 1}, COPY))
+    assert result.view(np.uint16)[:3].tolist() == [0x7801, 0x7800, 0xF800]
+
+
 def stored(values, dtype):
     if dtype is INT4:
         nibbles = values.astype(np.int8).reshape(-1, 2).view(np.uint8) & 15
