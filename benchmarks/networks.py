@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,13 @@ from benchmarks.harness import Figure, Options, Unavailable
 from benchmarks.software_npu import cpu_seconds, onnxruntime_run
 from rkdiff.capture.vendor.compile import build_model, simulate, trace_of
 from rkdiff.execute.runner import run_trace
-from rkdiff.trace import Trace
+from rkdiff.execute.software import native
 from tests.support import networks
 
 _LEARNED = "timm/resnet18.a1_in1k"
-_RUNS = 7
+_ROUNDS = 15
+_MOST_TIMES = {"ResNet-18": 2.5, "MobileNetV1": 3.5, "MobileNetV2": 5, "YOLO-style head": 5}
+"""The goals for CPU time, as multiples of onnxruntime's."""
 _RUN_ALONE = """
 import sys
 from rkdiff.capture.rknn import read_rknn
@@ -30,15 +34,15 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 
 
 def measure(options: Options) -> Iterator[Figure]:
-    for name in "MobileNetV2", "YOLO-style head":
-        yield from _network(f"{name} (seeded weights)", networks.NETWORKS[name](options.quick), options)
-    if options.quick:
-        yield from _network("ResNet-18 (small)", networks.resnet18(small=True), options)
-    else:
-        yield from _network(f"ResNet-18 ({_LEARNED})", networks.resnet18(state=_learned_weights()), options, True)
+    for name in _MOST_TIMES:
+        if name == "ResNet-18" and not options.quick:
+            yield from _network(name, _LEARNED, networks.resnet18(state=learned_weights()), options)
+        else:
+            build = networks.mobilenet_v1 if name == "MobileNetV1" else networks.NETWORKS[name]
+            yield from _network(name, "seeded weights", build(options.quick), options)
 
 
-def _learned_weights() -> dict[str, Any]:
+def learned_weights() -> dict[str, Any]:
     try:
         from huggingface_hub import hf_hub_download
         from safetensors.numpy import load_file
@@ -48,11 +52,12 @@ def _learned_weights() -> dict[str, Any]:
         raise Unavailable(f"{_LEARNED} needs huggingface_hub, safetensors and a download: {error}") from None
 
 
-def _network(name: str, model: bytes, options: Options, with_goals: bool = False) -> Iterator[Figure]:
+def _network(network: str, weights: str, model: bytes, options: Options) -> Iterator[Figure]:
+    name = f"{network} ({'small, ' if options.quick else ''}{weights})"
     inputs = networks.noise_for(model, options.seed)
     samples = [list(networks.noise_for(model, options.seed + number).values()) for number in (1, 2)]
     peer = onnxruntime_run(model, inputs)
-    expected, peer_seconds = peer(), cpu_seconds(peer, _RUNS)
+    expected = peer()
     for kind, calibration in ("fp16", []), ("int8", samples):
         build = build_model(model, calibration)
         trace = trace_of(build).schedule()
@@ -64,18 +69,22 @@ def _network(name: str, model: bytes, options: Options, with_goals: bool = False
         else:
             baseline, goal, met = "", "0.999", ours >= 0.999
         yield Figure(f"{name}, {kind}: cosine against onnxruntime", value, baseline, goal, met)
-        yield _time(f"{name}, {kind}", trace, inputs, peer_seconds, with_goals)
-        if with_goals:
+        run = partial(run_trace, trace, inputs=inputs)
+        yield _time(f"{name}, {kind}", run, peer, None if options.quick else _MOST_TIMES[network])
+        if weights == _LEARNED:
             peak = _peak_megabytes(build.rknn)
             yield Figure(f"{name}, {kind}: peak memory of the process", f"{peak} MB", "", "under 1 GB", peak < 1000)
 
 
-def _time(name: str, trace: Trace, inputs: dict[str, Any], peer: float, with_goal: bool) -> Figure:
-    seconds = cpu_seconds(lambda: run_trace(trace, inputs=inputs), _RUNS)
+def _time(name: str, run: Callable[[], object], peer: Callable[[], object], goal: float | None) -> Figure:
+    """The two take turns, so that a busy spell of the machine slows both."""
+    rounds = [(cpu_seconds(run, 1), cpu_seconds(peer, 1)) for _ in range(_ROUNDS if goal else 2)]
+    ours, theirs = (statistics.median(side) for side in zip(*rounds, strict=True))
+    loops = "C" if native.loops() else "numpy"
     return Figure(
-        f"{name}: CPU time to load and run", f"{seconds * 1e3:.0f} ms, {seconds / peer:.1f} times",
-        f"onnxruntime float32, one thread: {peer * 1e3:.1f} ms", "at most 15 times" if with_goal else "",
-        seconds <= 15 * peer if with_goal else None,
+        f"{name}: median CPU time to load and run, with the loops in {loops}",
+        f"{ours * 1e3:.0f} ms, {ours / theirs:.1f} times", f"onnxruntime float32, one thread: {theirs * 1e3:.1f} ms",
+        f"at most {goal} times" if goal else "", ours <= goal * theirs if goal else None,
     )  # fmt: skip
 
 

@@ -35,9 +35,8 @@ class ConvolutionBuffer:
         """
         banks = self._banks(task, operand)
         if fetched.nbytes <= banks.size:
-            content = banks[: fetched.nbytes]
-            content.view(fetched.dtype).reshape(fetched.shape)[:] = fetched
-            return content
+            np.ndarray(fetched.shape, fetched.dtype, banks)[:] = fetched
+            return banks[: fetched.nbytes]
         content = np.ascontiguousarray(fetched).reshape(-1).view(np.uint8)
         rest = content.size % banks.size
         banks[:rest] = content[content.size - rest :]
@@ -79,4 +78,5 @@ class ConvolutionBuffer:
         bank = task.chip.bank_bytes
         first = task.first_data_bank * bank if operand == "DATA" else max(task.weights_start_byte, bank)
         count = max(task[f"CNA_CBUF_CON0.{operand}_BANK"], 1)
-        return self._bytes[min(first, self._bytes.size - bank) :][: count * bank]
+        first = min(first, self._bytes.size - bank)
+        return self._bytes[first : first + count * bank]

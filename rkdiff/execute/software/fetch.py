@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkdiff.decode.view import Loop, Walk
 from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software.arithmetic import Calculation
 from rkdiff.execute.software.cbuf import Bytes, ConvolutionBuffer
@@ -16,10 +15,11 @@ from rkdiff.execute.software.memory import NpuMemory
 from rkdiff.execute.software.registers import RunningTask
 from rkdiff.execute.software.weights import Weights
 from rkdiff.hardware.chip import Chip
-from rkdiff.hardware.dtype import INT4, INT8, TF32, DType
+from rkdiff.hardware.dtype import INT4, INT8, INT16, TF32, DType
 
 _KERNELS = "CNA_WEIGHT_SIZE2.WEIGHT_KERNELS"
 _KERNEL_BYTES = "CNA_WEIGHT_SIZE1.WEIGHT_BYTES_PER_KERNEL"
+_WEIGHT_FIELDS = "CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0", _KERNELS, _KERNEL_BYTES
 _PIXEL_MODE = "CNA_CONV_CON1.ARGB_IN"
 _CONVERTER_CHANNELS = 4
 _TF32_BITS = np.uint32(0xFFFFE000)
@@ -41,7 +41,8 @@ class Kernels(NamedTuple):
 def features(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype: DType) -> tuple[Cube, int]:
     """The input, and how many of its channels count. The array may be the CBUF's own, so it must not be changed."""
     height, width = task.positive("CNA_DATA_SIZE0.DATAIN_HEIGHT"), task.positive("CNA_DATA_SIZE0.DATAIN_WIDTH")
-    task.choice(_PIXEL_MODE, *task.field(_PIXEL_MODE).enum.values())
+    if task[_PIXEL_MODE] not in task.field(_PIXEL_MODE).enum:
+        task.refuse(_PIXEL_MODE)
     if task.packed != task.on("CNA_CONV_CON1.NONALIGN_DMA"):
         task.refuse("CNA_CONV_CON1.NONALIGN_DMA", f"with ARGB_IN {task[_PIXEL_MODE]}")
     if task.packed and dtype is INT4:
@@ -82,19 +83,19 @@ def _as_rows(task: RunningTask, planes: NDArray[Any], height: int, width: int) -
 
 def _converted(task: RunningTask, planes: NDArray[Any], dtype: DType) -> NDArray[Any]:
     """The input converter, which has a scale and an offset for each of four channels."""
-    if dtype is not INT8:
+    if dtype not in (INT8, INT16):
         task.refuse("CNA_CVT_CON0.CVT_BYPASS", f"for {dtype} input")
     settings = [
         [task[name] for name in (f"CNA_CVT_CON{n + 1}.CVT_SCALE{n}", f"CNA_CVT_CON{n + 1}.CVT_OFFSET{n}")]
         + [task[f"CNA_CVT_CON0.CVT_TRUNCATE_{n}"]]
         for n in range(_CONVERTER_CHANNELS)
     ]
-    pixels = joined(planes.transpose(1, 2, 0)[..., None].view(np.uint8))
+    pixels = joined(planes.transpose(1, 2, 0)[..., None].view(dtype.numpy))
     scale, offset, shift = np.array(settings, np.float64)[np.arange(pixels.shape[-1]) % _CONVERTER_CHANNELS].T.copy()
-    values = Calculation(pixels.view(np.int8 if task["CNA_CVT_CON0.DATA_SIGN"] else np.uint8))
+    values = Calculation(pixels if task["CNA_CVT_CON0.DATA_SIGN"] else pixels.view(f"u{dtype.size()}"))
     offset_first, ties_away = task.on("CNA_CVT_CON0.CVT_TYPE"), task.on("CNA_CVT_CON0.ROUND_TYPE")
     values.convert(scale, offset, shift, offset_first=offset_first, ties_away=ties_away)
-    return values.result(INT8.numpy).view(planes.dtype).transpose(2, 0, 1)
+    return values.result(dtype.numpy).view(planes.dtype).transpose(2, 0, 1)
 
 
 def kernels(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype: DType) -> Weights:
@@ -134,8 +135,7 @@ def _stored(
     if task["CNA_CBUF_CON0.WEIGHT_REUSE"]:
         content = cbuf.reused(task, "WEIGHT", count * size)
     else:
-        walk = Walk("CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0", (Loop(count, size, _KERNELS), Loop(size, 1, _KERNEL_BYTES)))
-        content = memory.view(task, walk, np.uint8).ravel()
+        content = memory.run(task[_WEIGHT_FIELDS[0]], count, size, _WEIGHT_FIELDS)
         cbuf.keep(task, "WEIGHT", content)
     return Kernels(content, dtype, count, height, width, channels, task.depthwise)
 

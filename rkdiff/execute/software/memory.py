@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _PAGE = 4096
 _END = 2**32
 _FIRST_ADDRESS = 0x1000_0000
 _GUARD = 16 * _PAGE
+_COUNT_AND_STEP = attrgetter("count", "step")
 
 
 class NpuMemory:
@@ -76,10 +78,15 @@ class NpuMemory:
     def view(self, task: RunningTask, walk: Walk[int], dtype: DTypeLike | None = None) -> NDArray[Any]:
         """What a DMA engine sees. Without a type, an element is as many raw bytes as the innermost loop's step."""
         kind = raw(walk.loops[-1].step) if dtype is None else np.dtype(dtype)
-        return self.view_at(task[walk.address], walk, kind)
+        return self._array(task[walk.address], walk, kind, *zip(*map(_COUNT_AND_STEP, walk.loops), strict=True))
 
-    def view_at(self, address: int, walk: Walk[int], kind: np.dtype[Any]) -> NDArray[Any]:
-        return self._array(address, walk, kind, [loop.count for loop in walk.loops], [loop.step for loop in walk.loops])
+    def run(self, address: int, count: int, size: int, fields: tuple[str, str, str]) -> NDArray[np.uint8]:
+        """The bytes of `count` items of that size, which lie end to end. The three numbers come from `fields`."""
+        memory, content = self._region_at(address, fields[0])
+        offset = address - memory.address
+        if offset + count * size > memory.size:
+            raise _overrun(memory, offset, Walk(fields[0], (Loop(count, size, fields[1]), Loop(size, 1, fields[2]))), 1)
+        return content[offset : offset + count * size]
 
     def cube(self, task: RunningTask, walk: Walk[int], kind: np.dtype[Any]) -> Cube:
         """A walk over planes, rows and pixels as a view by row, column, plane and lane."""

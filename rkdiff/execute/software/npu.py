@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rkdiff.decode.view import Loop, Walk, own_name
+from rkdiff.decode.view import own_name
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import SOFTWARE, AccessError, Descriptor, DroppedWriteError, ExecutionError, Memory
 from rkdiff.execute.software import dpu, pooling, writer
@@ -95,7 +95,7 @@ class SoftwareNpu:
         return own_name(schema_of(self.chip), field) or field
 
     def _words(self, address: int, count: int) -> Words:
-        return self._memory.view_at(address, Walk(_LINK, (Loop(count, WORD_BYTES, _LENGTH),)), WORD)
+        return self._memory.run(address, count, WORD_BYTES, (_LINK, _LENGTH, _LENGTH)).view(WORD)
 
     def _execute(self, task: RunningTask, cbuf: ConvolutionBuffer) -> AccessError | None:
         if not task.runs("DPU") and not task.runs("PPU"):

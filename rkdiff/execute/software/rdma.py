@@ -60,9 +60,8 @@ def _table(task: RunningTask, memory: NpuMemory, address: str, blocks: int, use:
     columns, size = _table_columns(task[use], task.chip.table_channels)
     if name not in columns:
         raise ExecutionError(f"the DPU waits for {whose} {name}, which is not read", field=use)
-    walk = Walk(address, (Loop(blocks, size, _CHANNELS), Loop(size, 1, _CHANNELS)))
-    blocked: Cube = memory.view(task, walk, np.uint8)
-    return blocked[:, columns[name]]
+    content = memory.run(task[address], blocks, size, (address, _CHANNELS, _CHANNELS))
+    return content.reshape(blocks, size)[:, columns[name]]
 
 
 @cache

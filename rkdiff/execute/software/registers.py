@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,7 +20,7 @@ from rkdiff.hardware.words import START_BITS, START_TARGET, Words, target_of
 TABLE_ENTRIES = 513
 _CONTROL = "PC"
 _ANY_BLOCK = sum(set(START_BITS.values()))
-_WRITTEN = 1 << 32
+_WRITTEN = np.full(1, 1 << 32, np.int64)
 """Set above the value of a register that some task has written."""
 
 
@@ -33,7 +33,7 @@ class _RegisterMap:
     def __init__(self, schema: Schema) -> None:
         registers = [register for register in schema.registers if register.block in schema.enums["target"]]
         self.spare = len(registers)
-        self.slots = np.full(1 << 16, self.spare, np.int16)
+        self.slots = np.full(1 << 16, self.spare, np.intp)
         """By offset."""
         self.slots[[register.offset for register in registers]] = range(len(registers))
         self.targets = np.array([*(target_of(schema, register) for register in registers), 0], np.uint16)
@@ -70,6 +70,11 @@ class _RegisterMap:
 _register_map = cache(_RegisterMap)
 
 
+@lru_cache(maxsize=64)
+def _float_with_bits(bits: int, dtype: DType) -> Any:
+    return np.frombuffer(bits.to_bytes(8, "little", signed=True), dtype.numpy)[0]
+
+
 class RegisterFile:
     """The register groups of each block, and the lookup tables. They keep their values from job to job."""
 
@@ -80,6 +85,7 @@ class RegisterFile:
         """By group and slot. The next task uses the first row."""
         self._table_setup = self.schema.register("DPU_LUT_ACCESS_CFG")
         self._table_writing = self._table_setup.field("LUT_ACCESS_TYPE").mask
+        self._table_address = self._table_setup.field("LUT_ADDR")
         self._setup_slot = int(self.map.slots[self._table_setup.offset])
         self._port_slot = int(self.map.slots[self.schema.register("DPU_LUT_ACCESS_DATA").offset])
         self._table_cursor = 0
@@ -87,17 +93,19 @@ class RegisterFile:
 
     def start(self, words: Words) -> RunningTask | None:
         """Apply words up to the start word, and turn the blocks that it starts to their next group."""
-        targets, values, current = words["target"], words["value"].astype(np.int64), self._groups[0]
-        starts = (targets == START_TARGET).nonzero()[0].tolist()
-        end = starts[0] if starts else len(words)
-        slots = self.map.slots.take(words["offset"][:end]).astype(np.intp)
-        slots[self.map.targets.take(slots) != targets[:end]] = self.map.spare
-        self._write_tables(slots, values, int(current[self._setup_slot]))
+        targets, values, current = words["target"], words["value"] | _WRITTEN, self._groups[0]
+        slots = self.map.slots.take(words["offset"])
+        # The words that write no register are few: the start word, the marker and words of zeros.
+        others = (self.map.targets.take(slots) != targets).nonzero()[0]
+        slots[others] = self.map.spare
+        end = next((index for index in others.tolist() if targets.item(index) == START_TARGET), len(words))
+        slots = slots[:end]
+        self._write_tables(slots, values, current.item(self._setup_slot))
         current[self.map.control] = 0
-        current[slots] = values[:end] | _WRITTEN  # Of several words for one register, the last stays.
-        if not starts:
+        current[slots] = values[:end]  # Of several words for one register, the last stays.
+        if end == len(words):
             return None
-        started = int(values[end])
+        started = words["value"].item(end)
         self._groups = self.map.turned(self._groups, started)
         return RunningTask(self, current, started)
 
@@ -111,8 +119,8 @@ class RegisterFile:
                 room[: len(entries)] = entries[: len(room)].astype(np.int16)
                 self._table_cursor += len(entries)
             if end < len(slots):
-                begin, setup = end, int(values[end])
-                self._table_cursor = self._table_setup.field("LUT_ADDR").extract(setup)
+                begin, setup = end, values.item(end)
+                self._table_cursor = self._table_address.extract(setup)
 
 
 class RunningTask(TaskView[int, bool]):
@@ -138,6 +146,9 @@ class RunningTask(TaskView[int, bool]):
     def has(self, name: str) -> bool:
         return name in self._numbers
 
+    def holds(self, name: str, label: str, *others: str) -> bool:
+        return self.field(name).enum.get(self[name]) in (label, *others)
+
     def least(self, first: int, second: int) -> int:
         return first if first < second else second
 
@@ -162,7 +173,7 @@ class RunningTask(TaskView[int, bool]):
         return measure(self._type(precision) or INT32)
 
     def wrote(self, register: Register) -> bool:
-        return int(self._values[self._slots[register.offset]]) >= _WRITTEN
+        return self._values.item(self._slots.item(register.offset)) >> 32 != 0
 
     def positive(self, name: str) -> int:
         value = self[name]
@@ -176,7 +187,7 @@ class RunningTask(TaskView[int, bool]):
         if dtype.is_integer:
             sign = 1 << dtype.bits - 1
             return (self[name] & 2 * sign - 1 ^ sign) - sign
-        return np.frombuffer(self[name].to_bytes(8, "little", signed=True), dtype.numpy)[0]
+        return _float_with_bits(self[name], dtype)
 
     def choice(self, name: str, *known: str) -> str:
         """The schema's name for a field's value, which must be one of those that the caller can execute."""

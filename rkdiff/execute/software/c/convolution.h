@@ -1,8 +1,8 @@
 /* The sums of mac.py. Products are added in the order of rows, columns and channels. Those of fp16 and tf32 values are
  * exact in a float, so fusing the multiplication with the addition changes nothing. */
 
-#define TILE (LANES == 8 ? 6 : 8) /* The pixels whose sums stay in registers. It divides BLOCK. */
-#define PANEL (2 * LANES)         /* The kernels that are summed together. */
+#define TILE 6           /* The pixels whose sums stay in registers. It divides BLOCK. */
+#define DEPTHWISE_TILE 8 /* The same in depthwise mode. */
 #define EXACT_IN_FLOAT (1 << 24)
 #define SHORTEST_RUN 64
 
@@ -78,7 +78,7 @@ static void first_taps(const Convolution *conv, const Padded *padded, Part part,
         const float *first = padded->values + row * conv->rows.stride * padded->width * padded->channels + column * step;
         for (const Count end = MIN(i + width - column, part.pixels); i < end; i++, first += step) firsts[i] = first;
     }
-    for (; i % TILE; i++) firsts[i] = padded->values;
+    for (; i < MIN(part.pixels + DEPTHWISE_TILE, BLOCK); i++) firsts[i] = padded->values;
 }
 
 /* How many products may be summed in a float. For integers, that is as many as stay exact. */
@@ -141,12 +141,12 @@ static int depthwise(Calculation *c, const Convolution *conv, Padded *padded)
         for (Count pixel = 0; pixel < total; pixel += BLOCK) {
             const Part part = {pixel, MIN(BLOCK, total - pixel), channel};
             first_taps(conv, padded, part, firsts);
-            for (Count i = 0; i < part.pixels; i += TILE) {
-                Floats sums[TILE] = {{0}};
+            for (Count i = 0; i < part.pixels; i += DEPTHWISE_TILE) {
+                Floats sums[DEPTHWISE_TILE] = {{0}};
                 for (Count tap = 0; tap < taps; tap++)
-                    UNROLLED for (int p = 0; p < TILE; p++)
+                    UNROLLED for (int p = 0; p < DEPTHWISE_TILE; p++)
                         sums[p] = MULTIPLY_ADD(*(const Floats *)(firsts[i + p] + offsets[tap]), weights[tap], sums[p]);
-                UNROLLED for (int p = 0; p < TILE; p++) block[i + p] = (Floats)((Integers)sums[p] & used);
+                UNROLLED for (int p = 0; p < DEPTHWISE_TILE; p++) block[i + p] = (Floats)((Integers)sums[p] & used);
             }
             finish(c, block, FLOAT32, part);
         }
@@ -156,8 +156,8 @@ static int depthwise(Calculation *c, const Convolution *conv, Padded *padded)
 
 /* Direct */
 
-/* Store the LANES kernels from `first` on by tap and channel, with the kernel as the innermost axis. */
-static void fill_half_panel(const Convolution *conv, Count first, Count end, float *panel)
+/* A panel holds `groups` vectors of kernels for each tap and channel. Fill one of them, from kernel `first` on. */
+static void fill_panel(const Convolution *conv, Count first, Count end, Floats *panel, Count groups)
 {
     const Weights *w = &conv->weights;
     const Count taps = w->height * w->width, size = SIZES[w->values.type], step = LANES * size;
@@ -178,56 +178,63 @@ static void fill_half_panel(const Convolution *conv, Count first, Count end, flo
                 read_float(stored, w->values.type, (float *)read, LANES * LANES);
                 UNROLLED for (int k = 0; k < LANES; k++) square[k] = read[k];
                 transpose(square);
-                float *to = panel + (tap * conv->channels + start + lane) * PANEL;
+                Floats *to = panel + (tap * conv->channels + start + lane) * groups;
                 UNROLLED for (int i = 0; i < LANES; i++)
-                    if (i < count) *(Floats *)(to + i * PANEL) = square[i] + offsets;
+                    if (i < count) to[i * groups] = square[i] + offsets;
             }
     }
 }
 
-#define EACH_SUM UNROLLED for (int p = 0; p < TILE; p++) UNROLLED for (int h = 0; h < 2; h++)
+#define EACH_SUM UNROLLED for (int p = 0; p < TILE; p++) UNROLLED for (int g = 0; g < groups; g++)
 
-/* The sums of one panel for TILE pixels. With `run`, they are int32, to which float sums of that many products are added. */
-static void sum_tile(const Convolution *conv, const Padded *padded, const float *const *firsts, const float *panel, Count run,
-                     Integers (*restrict totals)[BLOCK], Count at)
+/* The sums of a panel for a block. With `run`, they are int32, to which float sums of that many products are added. */
+INLINE void sum_block(const Convolution *conv, const Padded *padded, const float *const *firsts, Count pixels,
+                      const Floats *panel, const int groups, Count run, Integers (*restrict totals)[BLOCK])
 {
     /* Without dilation, the taps of a row lie side by side. */
     const Count joined = conv->columns.dilation == 1 ? conv->columns.taps : 1;
-    Count left = run ? run : INT64_MAX;
-    Floats sums[TILE][2];
-    EACH_SUM sums[p][h] = (Floats){0};
-    if (run) EACH_SUM totals[h][at + p] = (Integers){0};
-    for (Count row = 0; row < conv->rows.taps; row++)
-        for (Count column = 0; column < conv->columns.taps; column += joined)
-            for (Count i = tap_offset(conv, padded, row, column), end = i + joined * padded->channels; i < end;) {
-                const Count stop = i + MIN(end - i, left);
-                for (left -= stop - i; i < stop; i++, panel += PANEL)
-                    EACH_SUM sums[p][h] = MULTIPLY_ADD(firsts[p][i] - (Floats){0}, ((const Floats *)panel)[h], sums[p][h]);
-                if (!left) {
-                    EACH_SUM totals[h][at + p] += __builtin_convertvector(sums[p][h], Integers), sums[p][h] = (Floats){0};
+    for (Count at = 0; at < pixels; at += TILE) {
+        const Floats *weights = panel;
+        Count left = run ? run : INT64_MAX;
+        Floats sums[TILE][MOST_GROUPS];
+        EACH_SUM sums[p][g] = (Floats){0};
+        if (run) EACH_SUM totals[g][at + p] = (Integers){0};
+        for (Count row = 0; row < conv->rows.taps; row++)
+            for (Count column = 0; column < conv->columns.taps; column += joined)
+                for (Count i = tap_offset(conv, padded, row, column), end = i + joined * padded->channels; i < end;) {
+                    const Count stop = i + MIN(end - i, left);
+                    for (left -= stop - i; i < stop; i++, weights += groups)
+                        EACH_SUM sums[p][g] = MULTIPLY_ADD(firsts[at + p][i] - (Floats){0}, weights[g], sums[p][g]);
+                    if (left) continue;
+                    EACH_SUM totals[g][at + p] += __builtin_convertvector(sums[p][g], Integers), sums[p][g] = (Floats){0};
                     left = run;
                 }
-            }
-    if (run) EACH_SUM totals[h][at + p] += __builtin_convertvector(sums[p][h], Integers);
-    else EACH_SUM totals[h][at + p] = (Integers)sums[p][h];
+        if (run) EACH_SUM totals[g][at + p] += __builtin_convertvector(sums[p][g], Integers);
+        else EACH_SUM totals[g][at + p] = (Integers)sums[p][g];
+    }
 }
 
-static int direct(Calculation *c, const Convolution *conv, Padded *padded, float *panel)
+static int direct(Calculation *c, const Convolution *conv, Padded *padded, Floats *panel)
 {
     const Count depth = conv->rows.taps * conv->columns.taps * conv->channels, total = conv->rows.outputs * conv->columns.outputs;
     const Count exact = exact_run(conv), run = exact < depth ? exact : 0, kernels = MIN(conv->weights.number, c->target.channels);
     if (exact < depth && (run < SHORTEST_RUN || depth / run >= INT32_MAX / EXACT_IN_FLOAT)) return DECLINED;
     for (Count channel = 0; channel < conv->channels; channel += LANES)
         if (!pad(conv, channel, MIN(LANES, conv->channels - channel), padded, padded->values + channel)) return DECLINED;
-    Integers totals[2][BLOCK] ALIGNED;
+    Integers totals[MOST_GROUPS][BLOCK] ALIGNED;
     const float *firsts[BLOCK];
-    for (Count first = 0; first < c->target.channels; first += PANEL) {
-        for (int h = 0; h < 2; h++) fill_half_panel(conv, first + h * LANES, kernels, panel + h * LANES);
+    for (Count first = 0, groups; first < c->target.channels; first += groups * LANES) {
+        const Count left = c->target.channels - first;
+        groups = left > (MOST_GROUPS - 1) * LANES ? MOST_GROUPS : left > LANES ? 2 : 1;
+        for (Count g = 0; g < groups; g++) fill_panel(conv, first + g * LANES, kernels, panel + g, groups);
         for (Count pixel = 0; pixel < total; pixel += BLOCK) {
             Part part = {pixel, MIN(BLOCK, total - pixel), first};
             first_taps(conv, padded, part, firsts);
-            for (Count i = 0; i < part.pixels; i += TILE) sum_tile(conv, padded, firsts + i, panel, run, totals, i);
-            for (int h = 0; h < 2; h++, part.channel += LANES) finish(c, totals[h], run ? INT32 : FLOAT32, part);
+            /* Each number of groups gets code of its own, in which the sums are registers. */
+            if (groups == MOST_GROUPS) sum_block(conv, padded, firsts, part.pixels, panel, MOST_GROUPS, run, totals);
+            else if (groups == 2) sum_block(conv, padded, firsts, part.pixels, panel, 2, run, totals);
+            else sum_block(conv, padded, firsts, part.pixels, panel, 1, run, totals);
+            for (Count g = 0; g < groups; g++, part.channel += LANES) finish(c, totals[g], run ? INT32 : FLOAT32, part);
         }
     }
     return DONE;
@@ -238,8 +245,8 @@ static int calculate_from_convolution(Calculation *c, const Convolution *conv)
     Padded padded = {0, extent(conv->rows), extent(conv->columns), conv->depthwise ? LANES : conv->channels};
     const Count floats = (padded.height * padded.width * padded.channels + 15) & ~15;
     const Count depth = conv->depthwise ? 0 : conv->rows.taps * conv->columns.taps * conv->channels;
-    if (!(padded.values = aligned_alloc(64, sizeof(float) * (floats + ((depth * PANEL + 15) & ~15))))) return NO_MEMORY;
-    const int status = conv->depthwise ? depthwise(c, conv, &padded) : direct(c, conv, &padded, padded.values + floats);
+    if (!(padded.values = aligned_alloc(64, sizeof(float) * (floats + ((depth * MOST_GROUPS * LANES + 15) & ~15))))) return NO_MEMORY;
+    const int status = conv->depthwise ? depthwise(c, conv, &padded) : direct(c, conv, &padded, (Floats *)(padded.values + floats));
     free(padded.values);
     return status;
 }

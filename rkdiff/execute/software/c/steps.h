@@ -3,6 +3,7 @@
 #define MOST_STEPS 24
 #define MOST_OPERANDS 6       /* Of one step. */
 #define MOST_PIXEL_OPERANDS 6 /* Of all steps together. */
+#define MOST_GROUPS (LANES == 8 ? 2 : 4) /* Of LANES channels, that a convolution works on together. */
 #define CHUNK 8               /* The vectors that stay in registers through all the steps. It divides BLOCK. */
 
 enum Operation { ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, ROUND, ROUND_AWAY, BY_SIGN, LOOK_UP, OPERATIONS };
@@ -12,8 +13,8 @@ static const char *const OPERATION_NAMES[] = {
 typedef struct {
     Count operation, operand_count;
     Cube operands[MOST_OPERANDS]; /* For LOOK_UP, the members of a LookupTable. */
-    /* The operands that all pixels share, repeated to fill a chunk, for the two groups of channels in progress. */
-    Floats shared[2][4][CHUNK] ALIGNED;
+    /* The operands that all pixels share, repeated to fill a chunk, for each group of channels in progress. */
+    Floats shared[MOST_GROUPS][4][CHUNK] ALIGNED;
     const void *values[4];
     Count masks[4]; /* 0 for an operand that all pixels share. */
 } Step;
@@ -46,7 +47,7 @@ typedef struct {
 /* Apply the steps to a block and store it. Each group of channels must begin with pixel 0. */
 static void finish(Calculation *c, const void *block, Count type, Part part)
 {
-    if (part.channel < c->target.channels) (c->integer ? finish_double : finish_float)(c, block, type, part);
+    (c->integer ? finish_double : finish_float)(c, block, type, part);
 }
 
 static void calculate_from_array(Calculation *c, const Cube *source)

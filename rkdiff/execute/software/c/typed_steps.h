@@ -69,10 +69,10 @@ static void TYPED(load_operands)(Calculation *c, Part part, V (*room)[BLOCK * VE
     for (Step *step = c->steps; step < c->steps + c->step_count; step++)
         for (Count n = 0; n < step->operand_count && step->operation != LOOK_UP; n++) {
             const Cube *cube = step->operands + n;
-            V *values = cube->height ? *room++ : (V *)step->shared[part.channel / LANES % 2][n];
+            V *values = cube->height ? *room++ : (V *)step->shared[part.channel / LANES % MOST_GROUPS][n];
             step->values[n] = values, step->masks[n] = cube->height ? -1 : 0;
             if (cube->height) TYPED(load)(cube, part, (T *)values);
-            else if (!part.pixel && (cube->address || part.channel < 2 * LANES)) {
+            else if (!part.pixel && (cube->address || part.channel < MOST_GROUPS * LANES)) {
                 TYPED(load)(cube, (Part){0, 1, part.channel}, (T *)values);
                 for (int j = VECTORS; j < CHUNK; j++) values[j] = values[j - VECTORS];
             }
