@@ -32,7 +32,7 @@ typedef struct {
 
 static Count extent(Window w) { return (w.outputs - 1) * w.stride + (w.taps - 1) * w.dilation + 1; }
 
-/* Fill `lanes` channels of the padded input, at `to`, from those that begin at `channel`. Says whether all are finite. */
+/* Fill `lanes` channels of the padded input, at `to`, with those from `channel` on. Says whether all are finite. */
 static int pad(const Convolution *conv, Count channel, Count lanes, const Padded *padded, float *to)
 {
     const Cube *pixels = &conv->pixels;
@@ -73,9 +73,10 @@ static Count tap_offset(const Convolution *conv, const Padded *padded, Count row
 static void first_taps(const Convolution *conv, const Padded *padded, Part part, const float **restrict firsts)
 {
     const Count width = conv->columns.outputs, step = conv->columns.stride * padded->channels;
+    const Count row_step = conv->rows.stride * padded->width * padded->channels;
     Count i = 0;
     for (Count row = part.pixel / width, column = part.pixel % width; i < part.pixels; row++, column = 0) {
-        const float *first = padded->values + row * conv->rows.stride * padded->width * padded->channels + column * step;
+        const float *first = padded->values + row * row_step + column * step;
         for (const Count end = MIN(i + width - column, part.pixels); i < end; i++, first += step) firsts[i] = first;
     }
     for (; i < MIN(part.pixels + DEPTHWISE_TILE, BLOCK); i++) firsts[i] = padded->values;
@@ -117,7 +118,8 @@ static void load_taps(const Convolution *conv, Count first, Floats *taps)
             const Count lane = channel % w->channel_group, start = channel - lane;
             const Count depth = MIN(w->channel_group, w->channels - start);
             lanes = MIN(depth - lane, end - channel);
-            memcpy(stored + (channel - first) * size, w->values.address + (start * count + i * depth + lane) * size, lanes * size);
+            const char *from = w->values.address + (start * count + i * depth + lane) * size;
+            memcpy(stored + (channel - first) * size, from, lanes * size);
         }
         read_float(stored, w->values.type, (float *)(taps + i), LANES);
         taps[i] += offsets;
@@ -172,8 +174,10 @@ static void fill_panel(const Convolution *conv, Count first, Count end, Floats *
                 const Count count = MIN(LANES, used - lane);
                 for (Count k = first, group = first - first % w->kernel_group; k < end; k = group += w->kernel_group) {
                     const Count members = MIN(w->kernel_group, w->number - group);
-                    const Count at = group * taps * w->channels + (start * taps + tap * depth) * members + (k - group) * depth + lane;
-                    copy_pieces(stored + (k - first) * step, step, w->values.address + at * size, depth * size, count * size, MIN(group + members, end) - k);
+                    const Count block = group * taps * w->channels + (start * taps + tap * depth) * members;
+                    const char *from = w->values.address + (block + (k - group) * depth + lane) * size;
+                    const Count kernels = MIN(group + members, end) - k;
+                    copy_pieces(stored + (k - first) * step, step, from, depth * size, count * size, kernels);
                 }
                 read_float(stored, w->values.type, (float *)read, LANES * LANES);
                 UNROLLED for (int k = 0; k < LANES; k++) square[k] = read[k];
@@ -206,7 +210,8 @@ INLINE void sum_block(const Convolution *conv, const Padded *padded, const float
                     for (left -= stop - i; i < stop; i++, weights += groups)
                         EACH_SUM sums[p][g] = MULTIPLY_ADD(firsts[at + p][i] - (Floats){0}, weights[g], sums[p][g]);
                     if (left) continue;
-                    EACH_SUM totals[g][at + p] += __builtin_convertvector(sums[p][g], Integers), sums[p][g] = (Floats){0};
+                    EACH_SUM totals[g][at + p] += __builtin_convertvector(sums[p][g], Integers);
+                    EACH_SUM sums[p][g] = (Floats){0};
                     left = run;
                 }
         if (run) EACH_SUM totals[g][at + p] += __builtin_convertvector(sums[p][g], Integers);
@@ -216,11 +221,13 @@ INLINE void sum_block(const Convolution *conv, const Padded *padded, const float
 
 static int direct(Calculation *c, const Convolution *conv, Padded *padded, Floats *panel)
 {
-    const Count depth = conv->rows.taps * conv->columns.taps * conv->channels, total = conv->rows.outputs * conv->columns.outputs;
-    const Count exact = exact_run(conv), run = exact < depth ? exact : 0, kernels = MIN(conv->weights.number, c->target.channels);
+    const Count depth = conv->rows.taps * conv->columns.taps * conv->channels, exact = exact_run(conv);
+    const Count total = conv->rows.outputs * conv->columns.outputs, run = exact < depth ? exact : 0;
+    const Count kernels = MIN(conv->weights.number, c->target.channels);
     if (exact < depth && (run < SHORTEST_RUN || depth / run >= INT32_MAX / EXACT_IN_FLOAT)) return DECLINED;
     for (Count channel = 0; channel < conv->channels; channel += LANES)
-        if (!pad(conv, channel, MIN(LANES, conv->channels - channel), padded, padded->values + channel)) return DECLINED;
+        if (!pad(conv, channel, MIN(LANES, conv->channels - channel), padded, padded->values + channel))
+            return DECLINED; /* numpy has the rule for a NaN whose weights are zeros. */
     Integers totals[MOST_GROUPS][BLOCK] ALIGNED;
     const float *firsts[BLOCK];
     for (Count first = 0, groups; first < c->target.channels; first += groups * LANES) {
@@ -245,8 +252,10 @@ static int calculate_from_convolution(Calculation *c, const Convolution *conv)
     Padded padded = {0, extent(conv->rows), extent(conv->columns), conv->depthwise ? LANES : conv->channels};
     const Count floats = (padded.height * padded.width * padded.channels + 15) & ~15;
     const Count depth = conv->depthwise ? 0 : conv->rows.taps * conv->columns.taps * conv->channels;
-    if (!(padded.values = aligned_alloc(64, sizeof(float) * (floats + ((depth * MOST_GROUPS * LANES + 15) & ~15))))) return NO_MEMORY;
-    const int status = conv->depthwise ? depthwise(c, conv, &padded) : direct(c, conv, &padded, (Floats *)(padded.values + floats));
+    padded.values = aligned_alloc(64, sizeof(float) * (floats + ((depth * MOST_GROUPS * LANES + 15) & ~15)));
+    if (!padded.values) return NO_MEMORY;
+    Floats *panel = (Floats *)(padded.values + floats);
+    const int status = conv->depthwise ? depthwise(c, conv, &padded) : direct(c, conv, &padded, panel);
     free(padded.values);
     return status;
 }

@@ -42,10 +42,12 @@ static void transfer(const Cube *cube, Part part, char *block, int to_cube)
     if (!to_cube && end < part.channel + LANES) memset(block, 0, part.pixels * step);
     for (Count channel = part.channel, lanes; channel < end; channel += lanes) {
         const Count lane = channel % cube->lanes;
-        char *row = cube->address + channel / cube->lanes * cube->plane_step + lane * size + part.pixel / width * cube->row_step;
+        char *row = cube->address + channel / cube->lanes * cube->plane_step + lane * size;
+        row += part.pixel / width * cube->row_step;
         lanes = MIN(cube->lanes - lane, end - channel);
         for (Count done = 0, column = part.pixel % width, run; done < part.pixels; done += run, column = 0) {
-            char *inside = block + done * step + (channel - part.channel) * size, *outside = row + column * cube->pixel_step;
+            char *inside = block + done * step + (channel - part.channel) * size;
+            char *outside = row + column * cube->pixel_step;
             run = MIN(width - column, part.pixels - done);
             if (to_cube) copy_pieces(outside, cube->pixel_step, inside, step, lanes * size, run);
             else copy_pieces(inside, step, outside, cube->pixel_step, lanes * size, run);

@@ -32,7 +32,8 @@ static void TYPED(write)(T *restrict v, void *restrict to, Count type, Count cou
         const Count high = ((Count)1 << (8 * SIZES[type] - 1)) - 1;
         const V lowest = SPLAT(-high - 1), highest = SPLAT(high);
         for (V *at = (V *)v; at < (V *)(v + count); at++) {
-            const V x = BITS == 32 ? (V)((Integers)*at & (Integers)(*at == *at)) : *at, raised = EXTREME(max, x, lowest);
+            const V x = BITS == 32 ? (V)((Integers)*at & (Integers)(*at == *at)) : *at;
+            const V raised = EXTREME(max, x, lowest);
             *at = NEAREST(EXTREME(min, raised, highest));
         }
     }
