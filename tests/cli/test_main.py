@@ -44,7 +44,7 @@ def test_a_reader_that_leaves_early_gets_no_traceback():
 def test_a_diff_loads_nothing_heavy():
     script = "import sys; from rkdiff.cli.main import run; run(['diff', 'c8_h5_w5_oc8_k1']); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert ("lxml" in loaded, loaded & {"pandas", "onnx", "ai_edge_litert", "pygdbmi", "pydantic", "pebble"}) == (
+    assert ("numpy" in loaded, loaded & {"pandas", "onnx", "ai_edge_litert", "pygdbmi", "pydantic", "pebble"}) == (
         True,
         set(),
     )

@@ -84,7 +84,7 @@ def test_another_models_log_is_noticed(model):
 
 
 def test_other_chips_are_not_called_free_of_lint(model):
-    other = replace(model, origin=replace(model.origin, chip="rk3576"))
+    other = replace(model, origin=replace(model.origin, chip="rv1126b"))
     (cause,) = explain_log(submit(0, 2, 1), other).causes
     assert cause.advice == ("Task 1 belongs to op 3, Conv:Conv_0.",)
 

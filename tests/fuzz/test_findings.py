@@ -9,14 +9,12 @@ import numpy as np
 import pytest
 
 from fuzz.commands import fuzzing
-from rkdiff.decode.edit import Edit, with_edits
 from rkdiff.emit.generate import generate
 from rkdiff.errors import RkdiffError
 from rkdiff.execute import values
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.runner import run_trace
 from rkdiff.hardware.rules_ng import parse_schema
-from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.sources import open_source
 from rkdiff.trace import Job, Origin, Patch, Tensor
 from rkdiff.trace.storage import save_trace
@@ -103,16 +101,12 @@ def test_a_descriptor_too_wide_for_its_32_bits_is_not_taken(rkdiff, tmp_path):
 
 
 def test_windows_that_would_not_fit_in_memory_are_refused(monkeypatch):
-    trace, schema = generate(Shape.parse("c256_h3_w3_oc16_k3")), schema_of()
-    changes = {
-        "CNA_CONV_CON3.CONV_X_STRIDE": 0,
-        "CNA_DATA_SIZE2.DATAOUT_WIDTH": 2000,
-        "CNA_DATA_SIZE3.DATAOUT_ATOMICS": 2000,
-    }
-    monkeypatch.setattr(limits, "TENSOR_BYTES", 4 * limits.MIB)
+    trace = generate(Shape.parse("c64_h7_w100_oc16_k7"))
+    monkeypatch.setattr(limits, "TENSOR_BYTES", limits.MIB)
     monkeypatch.setattr("rkdiff.execute.software.native.loops", lambda: None)  # Compiled loops copy no windows.
-    with pytest.raises(RkdiffError, match="needs an array of 18,432,000 bytes"):
-        run_trace(with_edits(trace, [Edit(0, schema.field(name), value) for name, value in changes.items()]))
+    # One row of 94 windows, each of 7 x 7 x 64 floats, is far larger than any of the tensors.
+    with pytest.raises(RkdiffError, match="needs an array of 1,179,136 bytes"):
+        run_trace(trace)
 
 
 def test_an_array_that_is_merely_long_work_is_no_finding():

@@ -118,7 +118,7 @@ def test_the_same_window_twice_is_kept_once(compiled):
 
 @pytest.mark.parametrize(
     ("index", "change", "rule"),
-    [(111, 0, "no-start"), (110, 0, "no-start"), (108, 0x0101_FFF9_CC00_0010, "broken-link")],
+    [(111, 0, "no-start"), (110, 0, "no-marker"), (108, 0x0101_FFF9_CC00_0010, "broken-link")],
 )
 def test_a_fault_in_the_closing_words_stays_for_lint(index, change, rule, compiled):
     buffer = command_buffer(compiled.schedule(1))
