@@ -82,7 +82,7 @@ def fixed_point(factor: float) -> tuple[int, int]:
     """The 15-bit scale and the right shift that multiply by a factor."""
     fraction, exponent = math.frexp(np.float32(factor))
     scale = round(fraction * 2**_SCALE_BITS)
-    carry = scale == 2**_SCALE_BITS
+    carry = abs(scale) == 2**_SCALE_BITS
     return scale >> carry, _SCALE_BITS - exponent - carry
 
 

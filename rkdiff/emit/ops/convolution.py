@@ -51,6 +51,7 @@ class Convolution(Work):
     The padding at the end of `shape` then includes those zeros.
     """
     joining: Joining = ADDITION
+    transposed: bool = False
 
     def maps(self) -> Iterator[MapUse]:
         yield MapUse(self.input)
@@ -64,11 +65,11 @@ class Convolution(Work):
         if dialect := dialect_of(self.chip):
             return dialect.convolution_steps(self)
         conv = self._as_run()
-        return cna.convolution_steps(conv, plan(conv) if self.spread == (1, 1) else plan_transposed(conv))
+        return cna.convolution_steps(conv, plan_transposed(conv) if self.transposed else plan(conv))
 
     def shares(self, cores: int) -> Shares | None:
         conv = self._as_run()
-        if self.spread != (1, 1) or (shared := share_tiles(conv, cores)) is None:
+        if self.transposed or (shared := share_tiles(conv, cores)) is None:
             return None
         # In one call, so that tiles of one size share their settings across cores.
         steps = cna.convolution_steps(conv, [tile for tiles in shared.tiles for tile in tiles])
@@ -170,7 +171,7 @@ class Convolution(Work):
     def _as_run(self) -> Convolution:
         """A batch of one-pixel images runs as one column of pixels, unless padding planes would spill between them."""
         shape, sizes = self.shape, (*self.input.shape[2:], *self.output.shape[2:], *self.shape.weight_shape[2:])
-        if shape.batch == 1 or max(sizes) > 1 or any(shape.pads) or self.depthwise:
+        if shape.batch == 1 or self.transposed or max(sizes) > 1 or any(shape.pads) or self.depthwise:
             return self
         spills = self.output.planes * self.output.atom_channels % self.kernel_group
         too_long = self.output.planes - 1 > largest(self.chip, Limit.ROW_GAP)

@@ -16,7 +16,7 @@ from rkdiff.util.integers import ceil_div
 from rkdiff.workload.geometry import ConvGeometry
 
 LARGEST_WINDOW = 7
-"""Rows or columns. The fields hold more, but the vendor's compiler never goes beyond this."""
+"""Rows or columns. The vendor's compiler goes beyond this only for a strided 8x8 maximum."""
 _LINE_BUFFER_PIXELS = 128
 
 

@@ -20,7 +20,7 @@ from rkdiff.emit.passes.quantiser import Quantiser, Source
 from rkdiff.hardware.chip import Chip
 from rkdiff.hardware.dtype import DType
 from rkdiff.layout import features
-from rkdiff.layout.quantise import HIGHEST, LOWEST, KernelScales, Quantisation, calibrate
+from rkdiff.layout.quantise import HIGHEST, LOWEST, KernelScales, Quantisation
 from rkdiff.trace import Buffer, Tensor
 from rkdiff.util import limits
 from rkdiff.workload.convolve import convolve_maps
@@ -36,7 +36,8 @@ class ConvLayer(NamedTuple):
     weights: Constant
     bias: Constant | None = None
     activation: Activation | None = None
-    spread: tuple[int, int] = (1, 1)
+    spread: tuple[int, int] | None = None
+    """Set for a transposed convolution."""
     joining: Joining = ADDITION
 
     def apply(self, input: Source) -> Floats:
@@ -140,9 +141,11 @@ class GraphBuilder:
         return made
 
     def constant_map(self, name: str, values: Floats, dtype: DType, scale: Quantisation | None = None) -> FeatureMap:
-        """NCHW values in planes. In int8 the scale is fitted to them unless it is given."""
+        """NCHW values in planes. In int8 a symmetric scale is fitted to them, unless one is given."""
         batch, channels, height, width = values.shape
-        scale = scale or (calibrate(values).stored if dtype.is_integer else None)
+        scale = scale or (
+            Quantisation(float(np.abs(values).max()) / HIGHEST or 1, 0).stored if dtype.is_integer else None
+        )
         made = FeatureMap(self.helper_name(name), (batch, channels, height, width), self.chip, dtype, "constant")
         made = replace(made, quantisation=scale)
         if scale:
@@ -184,17 +187,16 @@ class GraphBuilder:
             bias = bias or filled(f"{weights.name}_bias_0", (shape.out_channels,), 0)
             scales = self.quantiser.of_kernels(weights, shape.out_channels)
         weights, bias, activation = self.own_copy(weights), bias and self.own_copy(bias), self.own_slopes(activation)
-        main = "Conv" if spread == (1, 1) else "ConvTranspose"
+        main = "ConvTranspose" if spread else "Conv"
         after = [
             joining.operator if addend else "",
             activation.type[0].upper() + activation.type[1:] if activation else "",
         ]
         type = main + "".join(after[::-1] if joining.activates_first else after)
-        work = with_tables(
-            activation,
-            output,
-            lambda to: Convolution(shape, input, to, weights, bias, addend, scales, activation, spread, joining),
+        conv = Convolution(
+            shape, input, output, weights, bias, addend, scales, activation, spread or (1, 1), joining, bool(spread)
         )
+        work = with_tables(activation, output, lambda to: replace(conv, output=to))
         operands = [operand.name for operand in (input, weights, bias, addend) if operand]
         name = f"{main}:{name}_{type}" if addend and not joining.activates_first else f"{main}:{name}"
         self.append(CompiledOp(name, type, tuple(operands), (output.name,), work, _attributes(shape)))

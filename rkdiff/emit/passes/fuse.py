@@ -22,7 +22,7 @@ _MOVED_UP = ("GlobalAveragePool",)
 def fuse(workload: Workload) -> Workload:
     """A fused op has the attributes `addend`, `joining` and `activation`, and in `parts` the ops that it stands for."""
     nodes = _depth_first(workload.operations)
-    for rule in _with_activation, _with_addend, _addition_with_relu, _resize:
+    for rule in _with_activation, _with_addend, _pointwise_with_relu, _resize:
         nodes = _rewritten(workload, nodes, rule)
     return replace(workload, operations=tuple(nodes))
 
@@ -92,9 +92,9 @@ def _with_activation(workload: Workload, node: Operation, only: Mapping[str, Ope
 
 
 def _with_addend(workload: Workload, node: Operation, only: Mapping[str, Operation]) -> Operation | None:
-    """A depthwise op takes none. Nor does one whose activation needs the EW stage or has a ceiling."""
+    """A depthwise or transposed op takes none. Nor does one whose activation needs the EW stage or has a ceiling."""
     after, activation = only.get(node.outputs[0]), node.attributes.get("activation")
-    if node.kind not in WEIGHTED or after is None or after.kind not in ("Add", "Mul"):
+    if node.kind not in ("Conv", "Dense") or after is None or after.kind not in ("Add", "Mul"):
         return None
     if node.attributes.get("group", 1) > 1 or (activation and not (activation.is_relu or activation.slopes)):
         return None
@@ -105,8 +105,8 @@ def _with_addend(workload: Workload, node: Operation, only: Mapping[str, Operati
     return joined if activation else _with_relu(joined, only) or joined
 
 
-def _addition_with_relu(workload: Workload, node: Operation, only: Mapping[str, Operation]) -> Operation | None:
-    return _with_relu(node, only) if node.kind == "Add" else None
+def _pointwise_with_relu(workload: Workload, node: Operation, only: Mapping[str, Operation]) -> Operation | None:
+    return _with_relu(node, only) if node.kind in ("Add", "Mul", "ChannelAffine") else None
 
 
 def _resize(workload: Workload, node: Operation, only: Mapping[str, Operation]) -> Operation | None:

@@ -20,6 +20,7 @@ _LOWERINGS = {
     "Conv": "convolutions.lower_conv",
     "ConvTranspose": "convolutions.lower_transposed",
     "Dense": "convolutions.lower_dense",
+    "ChannelAffine": "pointwise.lower_batch_norm",
     "Activation": "pointwise.lower_activation",
     **dict.fromkeys(("Add", "Sub", "Mul", "Div"), "pointwise.lower_elementwise"),
     **dict.fromkeys(("MaxPool", "GlobalMaxPool"), "pools.lower_max_pool"),
@@ -74,6 +75,8 @@ def _lower(graph: GraphBuilder, operation: Operation) -> None:
         if "parts" in operation.attributes:
             for part in operation.attributes["parts"]:
                 _lower(graph, part)
+        elif "source" in operation.attributes:
+            run_on_host(graph, operation.attributes["source"], str(error))
         elif graph.workload.seed is not None or operation.kind in _NOT_IN_ONNX:
             raise
         else:

@@ -8,8 +8,9 @@ import numpy as np
 
 from rkdiff.emit.activation import Activation
 from rkdiff.emit.maps import FeatureMap
+from rkdiff.emit.ops.affine import Affine
 from rkdiff.emit.ops.copy import Copy
-from rkdiff.emit.ops.elementwise import Elementwise, WithConstant
+from rkdiff.emit.ops.elementwise import Elementwise
 from rkdiff.emit.ops.lookup import with_tables
 from rkdiff.emit.passes.builder import GraphBuilder
 from rkdiff.emit.passes.operands import arranged_values, map_of, placement_of
@@ -46,15 +47,26 @@ def lower_elementwise(graph: GraphBuilder, operation: Operation) -> None:
     input, relu = _operand(graph, first, shape, arrangement), "activation" in operation.attributes
     narrowest = _narrowest(workload.shapes[second], shape, arrangement)
     one_pixel = prod(narrowest) == arrangement.dimensions(narrowest)[1]
-    if second in workload.constants and one_pixel and kind in ("Add", "Mul") and not (relu or input.quantisation):
+    if second in workload.constants and one_pixel and kind in ("Add", "Mul"):
         values = workload.constants[second].values()
         values = values if values.size == 1 else arranged_values(np.broadcast_to(values, narrowest), arrangement)
         constant = graph.own_copy(Constant.of(second, values))
-        graph.add(kind, operation.name, WithConstant(kind, input, constant, graph.result(result, arrangement)))
+        gain, offset = (constant, None) if kind == "Mul" else (None, constant)
+        output = graph.result(result, arrangement)
+        graph.add(kind + "Relu" * relu, operation.name, Affine(input, output, gain, offset, relu))
         return
     operand = _operand(graph, second, narrowest, arrangement)
     work = Elementwise(kind, input, operand, graph.result(result, arrangement), relu)
     graph.add(kind + "Relu" * relu, operation.name, work)
+
+
+def lower_batch_norm(graph: GraphBuilder, operation: Operation) -> None:
+    name, relu = operation.inputs[0], "activation" in operation.attributes
+    arrangement = placement_of(graph, name).arrangement_along(1)
+    input = graph.relaid(map_of(graph, name, arrangement))
+    gain, offset = (graph.own_copy(graph.workload.constants[constant]) for constant in operation.inputs[1:])
+    work = Affine(input, graph.result(operation.outputs[0], arrangement), gain, offset, relu)
+    graph.add("BatchNormalization" + "Relu" * relu, operation.name, work)
 
 
 def _narrowest(have: Sizes, shape: Sizes, arrangement: Arrangement) -> Sizes:

@@ -24,6 +24,9 @@ from rkdiff.workload.geometry import ConvGeometry
 from rkdiff.workload.model import Constant, Operation
 from rkdiff.workload.operands import Floats
 
+_LARGEST_STRIDED_WINDOW = LARGEST_WINDOW + 1
+_LARGEST_HALF = 4
+
 
 def lower_max_pool(graph: GraphBuilder, operation: Operation) -> None:
     shape, name = _geometry(graph, operation), operation.name
@@ -35,7 +38,13 @@ def lower_max_pool(graph: GraphBuilder, operation: Operation) -> None:
             source, input = input, output if last else graph.feature_like(input, f"{name}_stage", stage.output_shape)
             stage = replace(stage, strides=(stage.kernel_height, stage.kernel_width))
             graph.add("MaxPool", name if last else input.name, Pooling(stage, source, input, "MAX"))
-    elif not _fits_window(shape):
+    elif _in_halves(shape):
+        stages = _halved(shape)
+        for stage in stages:
+            last = stage is stages[-1]
+            source, input = input, output if last else graph.feature_like(input, f"{name}_stage", stage.output_shape)
+            graph.add("MaxPool", name if last else input.name, Pooling(stage, source, input, "MAX"))
+    elif not _fits_window(shape, _LARGEST_STRIDED_WINDOW):
         _by_shifts(graph, name, shape, input, output)
     elif _skips_pixels(shape):
         _pool_then_select(graph, name, shape, input, output)
@@ -99,8 +108,28 @@ def _covers_map(shape: ConvGeometry) -> bool:
     )
 
 
-def _fits_window(shape: ConvGeometry) -> bool:
-    return max(shape.kernel_height, shape.kernel_width) <= LARGEST_WINDOW and shape.dilations == (1, 1)
+def _fits_window(shape: ConvGeometry, most: int = LARGEST_WINDOW) -> bool:
+    return max(shape.kernel_height, shape.kernel_width) <= most and shape.dilations == (1, 1)
+
+
+def _in_halves(shape: ConvGeometry) -> bool:
+    """A large square window that moves one pixel at a time, as in spatial pyramid pooling."""
+    side, padding = shape.kernel_height, shape.pads[0]
+    plain = shape.strides == shape.dilations == (1, 1) and shape.pads == (padding,) * 4
+    return plain and side == shape.kernel_width > LARGEST_WINDOW and padding <= side // 2
+
+
+def _halved(shape: ConvGeometry) -> list[ConvGeometry]:
+    """A maximum over a + b - 1 pixels is one over a, then one over b. The first gets the larger half of everything."""
+    side, padding = shape.kernel_height, shape.pads[0]
+    if side <= _LARGEST_HALF:
+        return [shape]
+    stages: list[ConvGeometry] = []
+    for size, pad in (side // 2 + 1, padding - padding // 2), (side - side // 2, padding // 2):
+        height, width = stages[-1].output_shape[2:] if stages else (shape.height, shape.width)
+        part = replace(shape, height=height, width=width, kernel_height=size, kernel_width=size, pads=(pad,) * 4)
+        stages += _halved(part)
+    return stages
 
 
 def _skips_pixels(shape: ConvGeometry) -> bool:

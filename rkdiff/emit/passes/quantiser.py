@@ -41,7 +41,8 @@ class Quantiser:
         self, *names: str, values: Source | None = None, fallback: Quantisation | None = None
     ) -> Quantisation:
         """By the first of its names that has a scale. `values` are for a tensor that the source graph lacks."""
-        for name in names:
+        # The vendor gives a tensor this ending when it adds axes to it.
+        for name in (*names, *(x for name in names if (x := f"{name}-rs") in self._scales.tensors)):
             if given := self._given(name, 1):
                 return given[0]
         if not self._samples:

@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkdiff.emit.passes.patterns import recognise, reduced_axes
+from rkdiff.workload.geometry import ConvGeometry
 from rkdiff.workload.model import Constant, Operation, Sizes, Workload
 
 WEIGHTED = ("Conv", "ConvTranspose", "Dense")
 """A Dense is a Gemm or MatMul with constant weights, which it has as [outputs, inputs]."""
 _EPSILON = 1e-5
 _HARMLESS_EPSILON = np.float32(1e-3)
-"""The vendor divides the weights that take in a batch norm once more, by sqrt(1 + epsilon). That is a mistake, which
+"""The vendor divides a batch norm's factor once more, by sqrt(1 + epsilon). That is a mistake, which
 is copied only where it is no larger than the rounding to fp16."""
 
 
@@ -124,9 +125,10 @@ class _Rewriter:
             and rank in (3, 4)
             and reduced_axes(self._workload, node) == [*range(2, rank)]
         ):
-            yield Operation(
-                "GlobalAveragePool" if kind == "ReduceMean" else "GlobalMaxPool", node.name, (source,), node.outputs
+            kind, name = (
+                ("GlobalAveragePool", f"{source}_gavg") if kind == "ReduceMean" else ("GlobalMaxPool", node.name)
             )
+            yield Operation(kind, name, (source,), node.outputs)
         else:
             yield node
 
@@ -149,7 +151,30 @@ class _Rewriter:
                 )
         elif maker and node.kind in ("Add", "Mul") and other in self._constants and self._readers[source] == 1:
             node = self._with_constant(maker, node, self._constants[other]) or node
+        elif node.kind == "Add":
+            node = self._with_own_input(source, other, node) or self._with_own_input(other, source, node) or node
         yield node
+
+    def _with_own_input(self, result: str, input: str, node: Operation) -> Operation | None:
+        """x + Conv(x) is one convolution, in which each kernel's middle tap on its own channel is larger by one."""
+        maker = self._makers.get(result)
+        if not maker or maker.kind != "Conv" or maker.inputs[0] != input or self._readers[result] > 1:
+            return None
+        stored = self._constants.get(maker.inputs[1])
+        if stored is None or len(stored.shape) != 4 or self._shapes[result] != self._shapes[input]:
+            return None
+        shape = ConvGeometry.of(maker, self._shapes[input], stored.shape)
+        row, column = shape.kernel_height // 2, shape.kernel_width // 2
+        if shape.strides != (1, 1) or shape.pads[:2] != (row * shape.dilations[0], column * shape.dilations[1]):
+            return None
+
+        def weights() -> NDArray[Any]:
+            values, kernels = np.array(stored.values()), np.arange(shape.out_channels)
+            values[kernels, kernels % shape.weight_channels, row, column] += 1
+            return values
+
+        name = self._constant(f"{stored.name}_new", stored.shape, weights)
+        return maker._replace(inputs=(input, name, *maker.inputs[2:]), outputs=node.outputs)
 
     def _with_constant(self, maker: Operation, node: Operation, constant: Constant) -> Operation | None:
         shape, weights, bias = self._shapes[maker.outputs[0]], *(*maker.inputs[1:], "", "")[:2]
@@ -204,7 +229,7 @@ class _Rewriter:
         yield Operation("Dense", node.name, (source, name, bias), node.outputs)
 
     def _affine(self, node: Operation, factor: NDArray[Any], offset: NDArray[Any]) -> Iterator[Operation]:
-        """After a convolution, a Mul and an Add, which are then folded. Elsewhere, a depthwise convolution."""
+        """After a convolution, a Mul and an Add, which are then folded. Elsewhere, an op of its own."""
         source, shape, maker = node.inputs[0], self._shapes[node.inputs[0]], self._makers.get(node.inputs[0])
         foldable = (
             maker
@@ -213,7 +238,7 @@ class _Rewriter:
             and {*maker.inputs[1:]} - {""} <= self._constants.keys()
         )
         folds = foldable and ((maker and maker.kind != "Dense") or len(shape) == 2)
-        if folds and (epsilon := np.float32(node.attributes.get("epsilon", _EPSILON))) <= _HARMLESS_EPSILON:
+        if (epsilon := np.float32(node.attributes.get("epsilon", _EPSILON))) <= _HARMLESS_EPSILON:
             factor = factor / np.sqrt(1 + epsilon)
         gain = self._constant(f"{node.name}_gain", factor.shape, lambda: factor)
         bias = self._constant(f"{node.name}_offset", offset.shape, lambda: offset)
@@ -221,12 +246,8 @@ class _Rewriter:
             scaled = self._tensor(f"{node.outputs[0]}_scaled", shape)
             yield Operation("Mul", f"{node.name}_scale", (source, gain), (scaled,))
             yield Operation("Add", node.name, (scaled, bias), node.outputs)
-        elif len(shape) in (2, 3, 4):
-            self._constants[gain] = self._constants[gain].reshaped((shape[1], 1, *[1] * (len(shape) - 2)))
-            self._constants[bias] = self._constants[bias].reshaped((shape[1],))
-            yield Operation("Conv", node.name, (source, gain, bias), node.outputs, {"group": shape[1]})
         else:
-            yield node
+            yield Operation("ChannelAffine", node.name, (source, gain, bias), node.outputs, {"source": node})
 
     def _tensor(self, name: str, shape: Sizes) -> str:
         while name in self._shapes:

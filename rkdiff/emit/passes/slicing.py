@@ -58,15 +58,21 @@ def lower_concat(graph: GraphBuilder, operation: Operation) -> None:
     if axis in arrangement.channels:
         join_channels(graph, operation.name, parts, output)
         return
-    copies, start = [], 0
+    copies: list[Work] = []
+    start = 0
     for name, part in zip(names, parts, strict=True):
-        shape = workload.shapes[name]
-        target = atoms_of(arrangement.factors(workload.shapes[result])[axis], output) * start
-        copies += moves(
-            part, output, _loops(arrangement, shape, shape, part, workload.shapes[result], output), (0, target)
-        )
+        shape, whole = workload.shapes[name], workload.shapes[result]
+        if _along_rows_or_columns(arrangement, axis):
+            copies.append(Copy(part, output, corner=(start, 0) if axis == 2 else (0, start)))
+        else:
+            target = atoms_of(arrangement.factors(whole)[axis], output) * start
+            copies += moves(part, output, _loops(arrangement, shape, shape, part, whole, output), (0, target))
         start += shape[axis]
     graph.add("Concat", operation.name, *copies, attributes={"axis": axis})
+
+
+def _along_rows_or_columns(arrangement: Arrangement, axis: int) -> bool:
+    return arrangement == Arrangement.usual(4) and axis > 1
 
 
 def join_channels(graph: GraphBuilder, name: str, parts: Sequence[FeatureMap], joined: FeatureMap) -> None:
@@ -155,15 +161,28 @@ def _sliced(
     run: range,
     output: FeatureMap,
 ) -> Sequence[Work]:
+    if _along_rows_or_columns(arrangement, axis) and run.step == 1:
+        return [
+            Copy(input.view(output.shape, run.start * (input.strides.row if axis == 2 else 1), input.strides), output)
+        ]
     if axis not in arrangement.channels:
         kept, factor = (*shape[:axis], len(run), *shape[axis + 1 :]), arrangement.factors(shape)[axis]
         loops = _loops(arrangement, kept, shape, input, kept, output, {axis: run.step})
         return moves(input, output, loops, (atoms_of(factor, input) * run.start, 0))
     if run.start % input.atom_channels == 0 and run.step == 1:
-        return [Copy(input, output, len(run), run.start)]
-    batch, channels, height, width = input.shape
-    picking = ConvGeometry(channels, height, width, len(run), batch=batch)
-    return [graph.rearrangement(picking, input, output, f"{output.name}_conv_weight", lambda: _picks(run, picking))]
+        return [Copy(input, output, round_up(len(run), input.atom_channels), run.start)]
+    batch, channels, _, _ = input.shape
+    copies = []
+    if run.step == 1 and batch == 1:
+        # The planes that hold the channels are copied into the output's buffer, and closed up there.
+        first = run.start - run.start % input.atom_channels
+        channels, run = round_up(run.stop - first, input.atom_channels), range(run.start - first, run.stop - first)
+        copies.append(Copy(input, output, channels, first))
+        channels = round_up(channels, graph.chip.kernel_group(input.dtype))
+        input = replace(output, shape=(batch, channels, *output.shape[2:]))
+    picking = ConvGeometry(channels, *input.shape[2:], len(run), batch=batch)
+    name = f"{output.name}_conv_weight"
+    return [*copies, graph.rearrangement(picking, input, output, name, lambda: _picks(run, picking))]
 
 
 def _loops(

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rkdiff.emit.ops.convolution import Convolution
 
 _COUNTED_CHANNELS = 64
-"""DATAIN_CHANNEL_REAL counts only the channels of the last group of this many."""
+"""DATAIN_CHANNEL_REAL counts only the channels of the last group of this many, unless the op is transposed."""
 _PIXEL_MODES = {1: "ONE_CHANNEL", 3: "THREE_CHANNELS", 4: "FOUR_CHANNELS"}
 _SHARING_CODES = {("rows", 2): 0x10, ("rows", 3): 0x20, ("kernels", 2): 0x40, ("kernels", 3): 0x50}
 """With these each task tells its core what is shared, and among how many."""
@@ -80,7 +80,7 @@ def _common_settings(conv: Convolution) -> Settings:
     settings.set(
         "CNA_WEIGHT_SIZE2", "the kernel's size", WEIGHT_WIDTH=shape.kernel_width, WEIGHT_HEIGHT=shape.kernel_height
     )
-    if conv.spread != (1, 1):
+    if conv.transposed:
         why = "a transposed convolution is an ordinary one on an input whose pixels are its strides apart"
         settings.set("CNA_CONV_CON1", why, DECONV=1)
         settings.set("CNA_CONV_CON3", why, DECONV_Y_STRIDE=conv.spread[0], DECONV_X_STRIDE=conv.spread[1])
@@ -112,7 +112,9 @@ def _why_rows(tile: Tile) -> str:
 def _input_size(settings: Settings, conv: Convolution, tile: Tile) -> None:
     rows, columns = tile.rows, tile.columns
     channels, atom = conv.input_channels(len(tile.channels)), conv.input.atom_channels
-    padded, group, last = round_up(channels, atom), _COUNTED_CHANNELS, (channels - 1) % _COUNTED_CHANNELS
+    padded = round_up(channels, atom)
+    group = padded if conv.transposed else _COUNTED_CHANNELS
+    last = (channels - 1) % group
 
     def why_rows() -> str:
         share = f"{rows.outputs} of the output's {conv.shape.out_height}"

@@ -20,6 +20,7 @@ from rkdiff.emit.registers.settings import Address, Settings, Why
 from rkdiff.layout.quantise import MULTIPLIER_SHIFT, KernelScales, Quantisation, fixed_point
 
 if TYPE_CHECKING:
+    from rkdiff.emit.ops.affine import Affine
     from rkdiff.emit.ops.convolution import Convolution
 
 _BIAS, _WEIGHT_OFFSET, _MULTIPLIER = 1, 2, 4
@@ -216,7 +217,7 @@ def _rescale(settings: Settings, unit: Unit, output: FeatureMap) -> None:
     def why() -> str:
         return f"{unit.formula} / output scale = {size:.7g} / {wanted:.7g} = {scale} / 2^{shift}"
 
-    settings.set("DPU_OUT_CVT_SCALE", why, OUT_CVT_SCALE=scale)
+    settings.set("DPU_OUT_CVT_SCALE", why, OUT_CVT_SCALE=scale % 2**16)
     settings.set("DPU_OUT_CVT_SHIFT", why, OUT_CVT_SHIFT=shift)
     settings.set("DPU_OUT_CVT_OFFSET", "the output's zero point", OUT_CVT_OFFSET=output.quantisation.zero_point)
 
@@ -249,6 +250,9 @@ def _clamp(settings: Settings, stage: str, low: float, high: float, unit: Unit |
     if low:
         _add_constant(settings, stage, f"the floor of {low:g} is taken off before the ReLU, {form}", _bits(-low, unit))
         why = f"the floor of {low:g} is put back after the ReLU, {form}"
+        if stage == "BS":
+            _add_constant(settings, "BN", why, _bits(low, unit))
+            return
         settings.set("DPU_EW_CFG", why, EW_BYPASS=0, EW_OP_BYPASS=0, EW_ALU_ALGO="ADD", EW_DATA_MODE="PER_PIXEL")
         for lane in range(_ELEMENTWISE_CONSTANTS):
             settings.set(f"DPU_EW_OP_VALUE_{lane}", why, **{f"EW_OPERAND_{lane}": _bits(low, unit)})
@@ -317,7 +321,7 @@ def quantise(settings: Settings, output: Quantisation) -> None:
 
 def slope_stage(activation: Activation, input: FeatureMap) -> str:
     """The stage that applies an activation in a task without a convolution."""
-    return "BN" if input.quantisation and (activation.slopes or (activation.bounds or (0,))[0]) else "BS"
+    return "BN" if input.quantisation and activation.slopes else "BS"
 
 
 def on_one_map(settings: Settings, input: FeatureMap, output: FeatureMap, activation: Activation | None) -> None:
@@ -344,6 +348,18 @@ def on_one_map(settings: Settings, input: FeatureMap, output: FeatureMap, activa
             _activate(settings, slope_stage(activation, input), activation, unit)
         if not alike:
             _rescale(settings, unit, output)
+        if activation and activation.bounds and activation.bounds[0]:
+            _floor_with_zero_points(settings, round(activation.bounds[0] / unit.size), before, alike)
+
+
+def _floor_with_zero_points(settings: Settings, floor: int, input: Quantisation, same_scale: bool) -> None:
+    """The BS stage adds only one constant. Where the output has the input's scale, so does the output converter."""
+    zero = input.zero_point
+    _add_constant(settings, "BS", f"-zero point - floor = {-zero} - {floor}, in the input's units", -zero - floor)
+    if same_scale:
+        settings.set("DPU_BN_CFG", "this task has no use for the stage", BN_BYPASS=1, BN_ALU_BYPASS=1, BN_ALU_ALGO=0)
+        settings.set("DPU_BN_ALU_CFG", "this task has no use for the stage", BN_ALU_OPERAND=0)
+        settings.set("DPU_OUT_CVT_OFFSET", f"zero point + floor = {zero} + {floor}", OUT_CVT_OFFSET=zero + floor)
 
 
 def _table_alone(
@@ -358,17 +374,29 @@ def _table_alone(
         settings.set("DPU_EW_CFG", "max(result, 0) ends the line below the tables", EW_OP_BYPASS=0, EW_ALU_ALGO="MAX")
 
 
-def with_constant(settings: Settings, operator: str, value: float | None) -> None:
-    """Adds or multiplies fp16 features by one number or, without a value, by one for each channel."""
-    if operator == "Add":
+def affine(settings: Settings, work: Affine) -> None:
+    """The gain in the BS stage, and the offset in the first stage that is free."""
+    (gain, offset, step), input = work.operands, work.input.quantisation
+    if input and not (work.gain and work.offset):
+        centre_input(settings, input)
+    if input and work.gain and offset is None and gain is not None and len(gain) == 1:
+        step, gain = float(work.gain.values().item()) or step, None if gain.any() else gain
+    form = f"in steps of {step:.7g}" if input else "in fp16"
+    if gain is not None and len(gain) > 1:
+        multiply_from_memory(settings, "BS", f"each channel is multiplied by its own constant, {form}")
+    elif gain is not None:
+        _multiply(settings, "BS", f"the features are multiplied by {gain[0]:g}, {form}", int(gain.view("<u2")[0]))
+    form = "in units of the product" if input else "in fp32"
+    if offset is not None and len(offset) > 1:
+        add_from_memory(settings, work.offset_stage, f"each channel's own constant is added, {form}")
+    elif offset is not None:
+        _add_constant(settings, work.offset_stage, f"{offset[0]:g} is added, {form}", int(offset.view("<u4")[0]))
+    if work.gain is None and not input:
         settings.set("DPU_EW_CFG", "cleared in every addition, even with the stage bypassed", EW_OP_CVT_BYPASS=0)
-    if value is None:
-        apply = add_from_memory if operator == "Add" else multiply_from_memory
-        apply(settings, "BS", "the constant has a value for each channel, which is read from memory")
-    elif operator == "Add":
-        _add_constant(settings, "BS", f"{value:g} is added, in fp32", _bits(value, None))
-    else:
-        _multiply(settings, "BS", f"the features are multiplied by {value:g}, in fp16", _half_bits(value))
+    if work.relu:
+        _clamp(settings, work.offset_stage, 0, math.inf, None)
+    if input:
+        _rescale(settings, Unit(input.stored.scale * step, "input scale * the constant's step"), work.output)
 
 
 def on_two_maps(

@@ -91,7 +91,7 @@ def share_banks(conv: Convolution, kernels: int, height: int, width: int) -> Ban
 
     if not leaving(needed):
         ways = [(streaming_banks(conv, kernels), "the weights stream, one kernel group at a time, through")]
-    if leaving(height):
+    if leaving(height) and not conv.transposed:
         data = ceil_div(height * row, size)
         return Banks(
             data, rows_held(conv, data, channels, width),
@@ -136,6 +136,12 @@ def feature_grains(conv: Convolution, channels: int, rows: Window, columns: Wind
     under_stripe = window + stripe // (columns.outputs + 1) * stride
     to_fill_bank = ceil_div(conv.chip.bank_bytes, row)
     by_fetches = min(round_up(under_stripe + to_fill_bank, fetch), rows.inputs) + kernel + rows.padding
+    if conv.transposed:
+        return (
+            min(by_fetches - kernel, largest(conv.chip, Limit.GRAINS)),
+            f"FEATURE_GRAINS = min(round_up(rows under {stripe} outputs + rows that fill a bank, {fetch}), tile rows)"
+            f" + padding = min(round_up({under_stripe} + {to_fill_bank}, {fetch}), {rows.inputs}) + {rows.padding}",
+        )
 
     entries = row_entries(conv, channels, columns.inputs)
     ahead = window + (ceil_div(stripe, columns.outputs) + 1) * stride

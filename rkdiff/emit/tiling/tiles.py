@@ -77,7 +77,7 @@ def plan(conv: Convolution) -> list[Tile]:
 
 
 def plan_transposed(conv: Convolution) -> list[Tile]:
-    """Bands of whole rows. Each but the first starts at the output row whose kernel starts on a real input row."""
+    """Bands of whole rows. Each makes all outputs whose kernels end before the first input row that it lacks."""
     shape, apart = conv.shape, conv.spread[0]
     depth, why_channels = channels_per_task(conv)
     banks = cbuf.share_banks(conv, depth, shape.height, shape.width)
@@ -88,21 +88,22 @@ def plan_transposed(conv: Convolution) -> list[Tile]:
     bands, first = [], 0
     while first < shape.out_height:
         start = first - shape.pads[0]
-        row = min(max(start, 0) // apart, shape.height - 1)
+        row = min(ceil_div(max(start, 0), apart), shape.height - 1)
         inputs = min(banks.rows, shape.height - row)
         outputs = shape.out_height - first
         if row + inputs < shape.height:
-            outputs = min(outputs, ((row + inputs) * apart - shape.span_height + 1) // apart * apart - start)
+            outputs = min(outputs, (row + inputs) * apart - shape.span_height + 1 - start)
         bands.append(Window(first, outputs, row, inputs, row * apart - start))
         first += outputs
+    stay = depth == shape.out_channels and cbuf.resident_banks(conv, depth) + banks.data <= conv.chip.banks
     columns, why = (
         Window(0, shape.out_width, 0, shape.width, shape.pads[1]),
         "a transposed convolution takes whole rows",
     )
     return [
-        Tile(image, channels, rows, columns, banks, False, why_channels, why)
+        Tile(image, channels, rows, columns, banks, stay and number > 0, why_channels, why)
         for image in range(shape.batch)
-        for rows in bands
+        for number, rows in enumerate(bands)
         for channels in cut(range(shape.out_channels), depth)
     ]
 
@@ -120,7 +121,7 @@ def channels_per_task(conv: Convolution, deepest: bool = False) -> tuple[int, Wh
     if channels > (most := conv.chip.max_output_channels):
         depth = (most - 1) // group * group
         why = f"a task computes up to {depth} output channels, the most groups below the DPU's {most}"
-    if conv.depthwise and (fitting := _depthwise_channels(conv, depth, deepest)) < depth:
+    if conv.depthwise and not conv.transposed and (fitting := _depthwise_channels(conv, depth, deepest)) < depth:
         depth = fitting
         why = (
             f"depthwise tasks take up to {depth} of the {channels} channels: groups of {group} are added while the "
