@@ -30,7 +30,8 @@ from rkdiff.util.files import atomic_writer
 PASSED, NO_JOB, SKIPPED, FAILED = "passed", "passed without a job", "skipped itself", "failed"
 _TIMEOUT_SECONDS = 3600
 _QUICK_TESTS = 2
-_FAILURE = re.compile(r"\bFAIL(?:ED)?\b(?![=:] ?0\b)")
+_FAILURE = re.compile(r"(?<!\b0 )\bFAIL(?:ED)?\b(?![=:] ?0\b)")
+"""Not in a summary such as `0 FAIL` or `FAIL=0`."""
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def _widgetii(folder: Path, _: str) -> Iterator[SuiteTest]:
 _ALLBILLY_FOLDERS = ("examples", "examples/kernel_6_18", "experimental", "experimental/kernel_6_18", "test")
 _ALLBILLY_LIBRARIES = {"__init__", "dump", "ops_rockchip", "rknpu_common", "rocket_runtime", "rockchip"}
 _ALLBILLY_TINYGRAD_TESTS = {"test_ops", "test_rockchip"}
-_ALLBILLY_ARGUMENTS: dict[str, tuple[str, ...]] = {}
+_ALLBILLY_VARIANTS = {"examples/gemm.py": ("", "--out fp16")}
 
 
 def _allbilly(root: Path, python: str) -> Iterator[SuiteTest]:
@@ -71,10 +71,39 @@ def _allbilly(root: Path, python: str) -> Iterator[SuiteTest]:
         if re.search(r"^def test_", source, re.MULTILINE) and "__main__" not in source:
             yield SuiteTest(script, (python, "-m", "pytest", "-q", script), root, driver)
             continue
-        for arguments in _ALLBILLY_ARGUMENTS.get(script, ("--submit" if '"--submit"' in source else "",)):
+        # Two scripts take one shape at a time, and list those that they support.
+        shapes = re.findall(r'(?:"|\\n)supported(?: |", ")(\w*b\d\w+)', source) if "LIST_SHAPES" in source else []
+        usual = ["--submit" if 'add_argument("--submit"' in source else ""]
+        for arguments in shapes or _ALLBILLY_VARIANTS.get(script, usual):
             command = (python, script, *arguments.split())
             yield SuiteTest(" ".join(command[1:]), command, root, driver, prints_verdict=True)
 
+
+def _tinygrad(root: Path, python: str) -> Iterator[SuiteTest]:
+    script = "test/test_rockchip.py"
+    environment = {
+        "DEV": "ROCKCHIP",
+        "DEFAULT_FLOAT": "HALF",
+        "FORWARD_ONLY": "1",
+        "NOOPT": "1",
+        "CACHELEVEL": "0",
+        "PYTHONPATH": ".",
+    }
+    for name in re.findall(r"^  def (test_\w+)", (root / script).read_text(), re.MULTILINE):
+        yield SuiteTest(name, (python, script, f"TestOps.{name}"), root, "rknpu", environment)
+
+
+_ALLBILLY_EXCEPTIONS = {
+    **{
+        f"test/test_{op}.py": "Broken in the repository: `elementwise.submit` no longer exists"
+        for op in ("add", "div", "maximum", "mul", "neg", "sub")
+    },
+    "test/test_pool.py": "Broken in the repository: it imports a module that has moved",
+    "experimental/multicore_gemm.py": "Broken in the repository: it unpacks four values from three",
+    "examples/kernel_6_18/conv_draft.py": "Broken in the repository: a draft whose tasks have no start word",
+    "experimental/pool_multicore.py": "Unsettled: for three cores it fills `subcore_task[0]` to `[2]`, while the "
+    "driver's source reads `[2]` to `[4]`, and the repository's multicore.md reports a panic",
+}
 
 SUITES = {
     "mtx512": Suite("mtx512/rk3588-npu", "Meson's build folder", _mtx512),
@@ -83,7 +112,14 @@ SUITES = {
         "CMake's build folder",
         lambda build, _: ctest_tests(build, lambda name: "rk3576" not in name),
     ),
+    "rocket-userspace-rk3576": Suite(
+        "gregordinary/rocket-userspace, RK3576",
+        "CMake's build folder",
+        lambda build, _: ctest_tests(build, lambda name: "rk3576" in name),
+        options=("--chip", "rk3576"),
+    ),
     "tflite-rocket": Suite("gregordinary/tflite-rocket", "CMake's build folder", lambda build, _: ctest_tests(build)),
-    "allbilly": Suite("allbilly/rk3588", "the checkout", _allbilly),
+    "allbilly": Suite("allbilly/rk3588", "the checkout", _allbilly, _ALLBILLY_EXCEPTIONS),
     "widgetii": Suite("widgetii/orangepi5plus-npu", "the built librocketnpu folder", _widgetii),
+    "tinygrad": Suite("allbilly/tinygrad", "the checkout", _tinygrad),
 }

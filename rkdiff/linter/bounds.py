@@ -12,11 +12,10 @@ from rkdiff.trace import Buffer, Trace
 
 _FAULT = "Expect an IOMMU fault, or the use of other data's memory."
 PAST_BUFFER = Rule("past-buffer", "error", _FAULT)
-_PADDING_PAST_BUFFER = PAST_BUFFER.as_warning("They may overwrite what follows; a few vendor streams risk the same.")
+_PADDING_PAST_BUFFER = PAST_BUFFER.as_note("They may overwrite what follows; a few vendor streams risk the same.")
 _INTO_ALIGNMENT = PAST_BUFFER.as_note("It stays within the padding before the next buffer, as vendor streams do.")
-_INTO_NEIGHBOUR = PAST_BUFFER.as_warning(
-    "It reads another tensor's memory, which is harmless only for padding channels."
-)
+_INTO_NEIGHBOUR = PAST_BUFFER.as_warning("It reads another tensor's memory.")
+_ON_INTO_NEIGHBOUR = PAST_BUFFER.as_note("The read runs on into the next tensor, as it does in some vendor streams.")
 NO_SUCH_BUFFER = Rule("no-buffer", "error", _FAULT)
 PAST_ADDRESS_SPACE = Rule("past-4-gib", "error", "Addresses have 32 bits; expect an IOMMU fault.")
 
@@ -50,7 +49,8 @@ def _check_access(view: Checker, access: Footprint) -> None:
     aligned &= ((room > 0) & ~view.convolves) | (access.role in ("bias", "constant"))
     neighbour = past & ~aligned & (ends <= room) & ~view.convolves & (access.role == "input")
     view.report(PAST_BUFFER, past & ~aligned & ~neighbour, name, past_buffer)
-    view.report(_INTO_NEIGHBOUR, neighbour, name, past_buffer)
+    view.report(_INTO_NEIGHBOUR, neighbour & (offsets >= sizes), name, past_buffer)
+    view.report(_ON_INTO_NEIGHBOUR, neighbour & (offsets < sizes), name, past_buffer)
     view.report(_INTO_ALIGNMENT, aligned, name, past_buffer)
     if access.padded_size is not None:
         padded = offsets + access.padded_size

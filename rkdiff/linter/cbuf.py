@@ -62,9 +62,10 @@ def _check_shares(view: Checker) -> None:
 def _check_entries(view: Checker) -> None:
     sure = view.sure("CNA_CONV_CON1", "CNA_DATA_SIZE0", "CNA_DATA_SIZE1")
     width, height, planes = view[_WIDTH], view[_HEIGHT], view.input_planes
-    # The vendor's Expand repeats one pixel with a stride of 0, and gives it no entries.
+    # The vendor's Expand repeats a pixel or a row with a stride of 0, and gives it no entries.
+    advances = view.on("CNA_CONV_CON3.CONV_X_STRIDE") & view.on("CNA_CONV_CON3.CONV_Y_STRIDE")
     view.expect(
-        ENTRIES, sure & view.planar & view.on("CNA_CONV_CON3.CONV_X_STRIDE"), _ENTRIES, view.row_entries,
+        ENTRIES, sure & view.planar & advances, _ENTRIES, view.row_entries,
         lambda task: f"a row of {width[task]} pixels in {planes[task]} planes takes that many entries",
     )  # fmt: skip
     if not view.chip.line_stride_in_pixels:

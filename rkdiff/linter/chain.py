@@ -51,7 +51,7 @@ def _check_links(view: Checker) -> None:
     # A network's multi-core schedule borrows whole ops from the one-core chain, so links hold only within an op.
     ops = np.array([-1 if task.op is None else task.op for task in view.tasks], np.int64)
     shared = np.repeat([job.cores > 1 for job in view.trace.jobs], [len(job.tasks) for job in view.trace.jobs])
-    linked = closed & ~view.last & ~(shared.astype(bool) & (ops != np.roll(ops, -1)))
+    linked = closed & ~view.last & ~view.rewritten & ~(shared.astype(bool) & (ops != np.roll(ops, -1)))
     offsets = np.roll(np.array([task.offset for task in view.tasks], np.int64), -1)
     counts = np.roll(view.word_counts, -1)
     amounts = np.array([view.chip.link_amount(count) for count in counts.tolist()], np.int64)

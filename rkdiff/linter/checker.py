@@ -76,6 +76,21 @@ class Checker(TraceView):
         ops = {number for number, op in enumerate(self.trace.ops) if op.type == "OutputOperator"}
         return np.array([task.op in ops for task in self.tasks], bool)
 
+    @cached_property
+    def writes_commands(self) -> Mask:
+        """The tasks whose output is words of other tasks. The vendor's LSTM loops in this way."""
+        names = {buffer.name for buffer in self.trace.buffers if buffer.role == "commands"}
+        is_commands = np.array([*(name in names for name in self.state.buffer_names), False])
+        return np.asarray(self.writes_memory & is_commands[self.buffers("DPU_DST_BASE_ADDR")])
+
+    @cached_property
+    def rewritten(self) -> Mask:
+        """The tasks into whose words another task writes, so that they do not run as they are stored."""
+        targets = np.sort(self["DPU_DST_BASE_ADDR.DST_BASE_ADDR"][self.writes_commands])
+        starts = np.array([task.offset for task in self.tasks], np.int64)
+        ends = starts + self.word_counts * WORD_BYTES
+        return np.asarray(np.searchsorted(targets, starts) < np.searchsorted(targets, ends))
+
     @property
     def started(self) -> Mask:
         return self.start_words >= 0

@@ -72,6 +72,8 @@ def _check_plane_groups(view: Checker) -> None:
     precision, planes = "DPU_DATA_FORMAT.OUT_PRECISION", view.produced_group
     direct = view.convolves & ~view.depthwise & view.writes_planes & view.sure("CNA_CONV_CON1", precision)
     raw = view.integer & view.holds(precision, "INT16", "INT32")
+    # On a chip that counts the last group apart, a program that takes only some of the planes passes on a board.
+    raw &= not view.has("DPU_BS_OW_CFG.SIZE_E_LAST")
 
     def why(task: int) -> str:
         return (

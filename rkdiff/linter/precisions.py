@@ -24,6 +24,10 @@ def check(view: Checker) -> None:
         _IN_THE_DPU, reads_operand, "DPU_RDMA_RDMA_ERDMA_CFG.ERDMA_DATA_SIZE", view["DPU_EW_CFG.EDATA_SIZE"],
         "EDATA_SIZE gives the element-wise operand that size",
     )  # fmt: skip
+    name, original = "DPU_RDMA_RDMA_FEATURE_MODE_CFG.PROC_PRECISION", _DPU[1]
+    if view.has(name) and view.has(original) and not any(finding.field == original for finding in view.findings):
+        reads = view.stage_reads_memory("BS") | view.stage_reads_memory("BN") | view.stage_reads_memory("EW")
+        view.expect(_IN_THE_DPU, view.convolves & reads, name, view[original], "the DPU computes in that type")
     unproven = ~view.holds(_MULTIPLIERS[0], "INT4", "INT16")
     view.report(
         INT16_OUTPUT, view.convolves & view.writes_planes & view.holds(_OUTPUT, "INT16") & unproven, _OUTPUT,

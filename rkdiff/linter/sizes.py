@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from rkdiff.decode.view import Mask
+from rkdiff.decode.view import Mask, Numbers
 from rkdiff.linter.checker import Checker, rounded_up, units_for
 from rkdiff.linter.finding import Rule
 
 SIZES = Rule("sizes-disagree", "error", "The blocks count different amounts of data: expect a stall or a wrong output.")
 _SURPLUS_CHANNELS = SIZES.as_warning("A stream with one channel too many here passes on a board.")
+_SURPLUS_REAL_CHANNELS = SIZES.as_warning("No vendor stream and none that passed on a board does this.")
+_WRITER_SIZE = SIZES.as_warning("Programs that never set the writer's size pass on a board, so it may have no effect.")
+_WRITER_SHAPE = SIZES.as_note("The number of pixels is right, and the vendor's Resize does this too.")
 DMA_SIZE = Rule("dma-size", "error", "Part of the input is never fetched: expect a stall or a wrong output.")
 _OTHER_DMA_SIZE = DMA_SIZE.as_warning("No vendor stream and none that passed on a board does this.")
 WEIGHT_BYTES = Rule("weight-bytes", "error", "Some kernels are never read.")
@@ -17,6 +20,7 @@ _SURPLUS_WEIGHTS = WEIGHT_BYTES.as_warning("The effect of reading more than the 
 
 _CORE_CHANNELS = "CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL"
 _WIDTH, _HEIGHT = "CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT"
+_WRITER_SIZES = ("DPU_WDMA_SIZE_1.WIDTH_WDMA", "DPU_WDMA_SIZE_1.HEIGHT_WDMA")
 _STORED_WIDTH = "CNA_CBUF_CON1.DATA_WIDTH"
 _COPIES = {
     "width": (
@@ -38,6 +42,12 @@ def check(view: Checker) -> None:
     _check_output(view)
     _check_dma(view)
     _check_weight_bytes(view)
+    name, stored = "CNA_DATA_SIZE1.DATAIN_CHANNEL_REAL", view["CNA_DATA_SIZE1.DATAIN_CHANNEL"]
+    view.report(
+        _SURPLUS_REAL_CHANNELS, view.sure(name) & (view[name] > stored), name,
+        lambda task: f"DATAIN_CHANNEL_REAL gives the input {view[name][task]} channels, and DATAIN_CHANNEL, "
+        f"which includes padding, only {stored[task]}.",
+    )  # fmt: skip
     for size in ("WIDTH", "HEIGHT", "CHANNEL"):
         pooled = f"PPU_DATA_CUBE_IN_{size}.CUBE_IN_{size}"
         read = f"PPU_RDMA_RDMA_CUBE_IN_{size}.CUBE_IN_{size}"
@@ -59,14 +69,24 @@ def _check_output(view: Checker) -> None:
         certain[size] = sure.any(axis=0)
         for name, used in zip(names, sure, strict=True):
             why = f"the other registers give the output that {size}"
-            surplus = (view[name] > agreed[size]) & (name == _CORE_CHANNELS)
-            view.expect(SIZES, plain & used & ~surplus, name, agreed[size], why)
-            view.expect(_SURPLUS_CHANNELS, plain & used & surplus, name, agreed[size], why)
+            for rule, where in _rules_for_copy(view, name, agreed[size]):
+                view.expect(rule, plain & used & where, name, agreed[size], why)
     width, height = agreed["width"], agreed["height"]
     view.expect(
         SIZES, plain & certain["width"] & certain["height"], "CNA_DATA_SIZE3.DATAOUT_ATOMICS", width * height,
         lambda task: f"the output has {height[task]} rows of {width[task]}",
     )  # fmt: skip
+
+
+def _rules_for_copy(view: Checker, name: str, agreed: Numbers) -> list[tuple[Rule, Mask | bool]]:
+    """The rule that a wrong copy of an output size breaks, in each task."""
+    if name == _CORE_CHANNELS:
+        return [(SIZES, view[name] < agreed), (_SURPLUS_CHANNELS, view[name] > agreed)]
+    if name in _WRITER_SIZES:
+        width, height = (view[each] for each in _WRITER_SIZES)
+        same_area = width * height == view["DPU_DATA_CUBE_WIDTH.WIDTH"] * view["DPU_DATA_CUBE_HEIGHT.HEIGHT"]
+        return [(_WRITER_SIZE, ~same_area), (_WRITER_SHAPE, same_area)]
+    return [(SIZES, True)]
 
 
 def _check_dma(view: Checker) -> None:
@@ -94,7 +114,7 @@ def _check_dma(view: Checker) -> None:
     enough = view[name] >= steps + view.span("X") - view["CNA_PAD_CON0.PAD_LEFT"]
     enough |= view.packed & (view[name] > 0) & (rounded_up(view[name], view.chip.atom_bytes) >= view[width])
     narrower = view[name] < view[width]
-    padded = view.packed & (view[name] == view[_STORED_WIDTH]) if view.has(_STORED_WIDTH) else False
+    padded = view[name] == view[_STORED_WIDTH] if view.has(_STORED_WIDTH) else False
     compare(name, width, narrower & ~enough, (narrower & enough) | padded)
     name = "CNA_FC_DATA_SIZE0.DMA_HEIGHT"
     compare(name, height, view[name] < view[height])

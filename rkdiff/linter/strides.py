@@ -68,7 +68,10 @@ def _check_declared_layout(view: Checker, sure: Mask) -> tuple[Mask, Numbers]:
     # Long packed rows are copied in pieces to spare room in the output, and read from there.
     declared &= sources != view.buffers("DPU_DST_BASE_ADDR")
     packed = of_tensor(lambda tensor: tensor.layout == "packed") != 0
-    mode = np.where(packed, view["CNA_CONV_CON1.ARGB_IN"] - view.pixel_channels + channels, 0)
+    # Packed pixels that fill an atom are also one plane.
+    fills_atom = channels * view.bits("CNA_CONV_CON1.IN_PRECISION") == 8 * view.chip.atom_bytes
+    as_pixels = packed & (view.packed | ~fills_atom)
+    mode = np.where(as_pixels, view["CNA_CONV_CON1.ARGB_IN"] - view.pixel_channels + channels, 0)
     view.expect(
         PIXEL_MODE, declared, "CNA_CONV_CON1.ARGB_IN", mode,
         lambda task: f"the input is stored as {'packed pixels' if packed[task] else 'planes'}",
@@ -78,7 +81,7 @@ def _check_declared_layout(view: Checker, sure: Mask) -> tuple[Mask, Numbers]:
     # Several rows of a one-pixel tensor are the images of its batch.
     atom = of_tensor(lambda tensor: tensor.native_shape[-1] if tensor.native_shape else 1)
     row = np.where(~packed & (height * width == 1), units_for(channels, atom), row)
-    laid_out = declared & (packed == view.packed)
+    laid_out = declared & (as_pixels == view.packed)
     view.expect(
         LINE_STRIDE, laid_out & (view[_HEIGHT] > 1), _LINE, _line_stride(view, row),
         lambda task: f"the input's rows are {row[task]} pixels apart",
@@ -125,6 +128,8 @@ def _check_output(view: Checker) -> None:
     name = "DPU_SURFACE_ADD.SURF_ADD"
     stride, group = view[_OUTPUT_STRIDE], view.output_group
     plain = view.convolves & view.writes_planes & view.sure(_OUTPUT_STRIDE, "DPU_BS_OW_CFG")
+    # To write one atom of commands, the vendor lays both planes of a group of kernels on each other.
+    plain &= ~view.writes_commands
     area = view["DPU_DATA_CUBE_WIDTH.WIDTH"] * view["DPU_DATA_CUBE_HEIGHT.HEIGHT"]
     outputs = view["CNA_DATA_SIZE3.DATAOUT_ATOMICS"]
     gapless = (area == outputs) & ~view.on("DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0")

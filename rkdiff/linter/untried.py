@@ -21,7 +21,8 @@ _ALWAYS_ZERO = """
     CNA_CONV_CON2.KERNEL_GROUP CNA_CONV_CON3.NN_MODE CNA_DATA_SIZE3.SURF_MODE CNA_FC_CON0.FC_SKIP_EN
     CNA_FC_CON1.DATA_OFFSET CNA_FC_CON2.WEIGHT_OFFSET CNA_DMA_CON0.OV4K_BYPASS CORE_MISC_CFG.SOFT_GATING
     DPU_RDMA_RDMA_ERDMA_CFG.ERDMA_NONALIGN DPU_RDMA_RDMA_ERDMA_CFG.ERDMA_SURF_MODE
-    DPU_S_POINTER.POINTER DPU_RDMA_RDMA_S_POINTER.POINTER
+    DPU_S_POINTER.POINTER DPU_RDMA_RDMA_S_POINTER.POINTER CORE_RESERVED_3030.VALUE DPU_RESERVED_40C4.VALUE
+    CNA_DCOMP_CTRL.WT_DEC_BYPASS
 """
 _LONGEST_BURST = """
     CNA_DMA_CON0.DATA_BURST_LEN CNA_DMA_CON0.WEIGHT_BURST_LEN DPU_FEATURE_MODE_CFG.BURST_LEN
@@ -32,9 +33,25 @@ _USED_RESERVED_BITS = """
     DPU_LUT_ACCESS_DATA.RESERVED_0
 """
 """Working streams set these: to join cores, or because a large or negative value runs on into them."""
+_ALWAYS_EQUAL = {
+    "DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_1": "DPU_DATA_CUBE_NOTCH_ADDR.NOTCH_ADDR_0",
+    "DPU_BS_OW_CFG.SIZE_E_1": "DPU_BS_OW_CFG.SIZE_E_0",
+    "DPU_BS_OW_CFG.SIZE_E_2": "DPU_BS_OW_CFG.SIZE_E_0",
+    "DPU_RDMA_RDMA_FEATURE_MODE_CFG.FLYING_MODE": "DPU_FEATURE_MODE_CFG.FLYING_MODE",
+}
 
 
 def check(view: Checker) -> None:
+    _check_constants(view)
+    reported = {finding.field for finding in view.findings}
+    for name, original in _ALWAYS_EQUAL.items():
+        # The difference is no news where another rule has found which of the two is wrong.
+        if view.has(original) and not reported & {name, original}:
+            why = f"every vendor stream and every stream that passed on a board gives it the value of {original}"
+            view.expect(UNTRIED, view.writes(name.partition(".")[0]) & view.sure(original), name, view[original], why)
+
+
+def _check_constants(view: Checker) -> None:
     state = view.state
     masks = _expected_bits(view.schema, view.chip)
     checked, usual = (

@@ -1,11 +1,14 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from rkdiff.decode.edit import Edit, with_edits
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.sources import open_source
+from rkdiff.trace.storage import save_trace
 from tests.support.dump_forms import command_buffer, hex_lines, saved
+from tests.support.linting import edited, healthy
 
 
 def dump_with(folder, name, value):
@@ -45,7 +48,7 @@ def test_html(rkdiff, tmp_path, open_page):
 
 def test_another_chip_is_not_called_clean(rkdiff, shared):
     status, _, err = rkdiff("lint", shared / "mesa" / "ethosu-conv")
-    assert (status, "rk3588 only" in err) == (2, True)
+    assert (status, "only, and this is for the ethos-u65" in err) == (2, True)
 
 
 @pytest.mark.parametrize(
@@ -66,3 +69,15 @@ def test_a_note_is_shown_but_never_fails(rkdiff, tmp_path):
     done = rkdiff("lint", path, "--strict", "--json")
     report = json.loads(done.out)
     assert (done.status, report["warnings"], [f["severity"] for f in report["findings"]]) == (0, 0, ["note"])
+
+
+def test_one_submit_of_a_capture(rkdiff, tmp_path):
+    trace = healthy("c10_h9_w9_oc20_k3")
+    faulty = edited("c10_h9_w9_oc20_k3", {"SURF_ADD": 156})
+    save_trace(replace(trace, jobs=(*trace.jobs, *faulty.jobs)), tmp_path / "two.rktrace")
+    assert [rkdiff("lint", tmp_path / "two.rktrace", "--submit", number).status for number in (0, 1, 2)] == [0, 1, 2]
+
+
+def test_another_rockchip_chip_is_named(rkdiff, vendor):
+    done = rkdiff("lint", "vendor:c4_h9_w11_oc8_k3", "--chip", "rk3568")
+    assert (done.status, done.out.splitlines()[0]) == (0, "0 errors and 0 warnings in 10 tasks for the rk3568.")

@@ -14,6 +14,7 @@ from rkdiff.decode.view import TraceView
 from rkdiff.execute.loader import loaded_trace, submitted_trace
 from rkdiff.hardware.words import words_of
 from rkdiff.linter import lint
+from rkdiff.linter.checker import Checker
 from rkdiff.linter.finding import Rule
 from rkdiff.trace import Buffer, Job
 from tests.support.linting import bare, edited, errors_in, field, healthy, only, with_task, without
@@ -182,6 +183,41 @@ def test_the_vendors_int8_softmax_over_bins_reads_past_its_memory(vendor):
 def test_the_vendors_ops_raise_no_warning(name, compiled):
     for cores in (1, 3):
         assert lint(submitted_trace(compiled(name), cores)) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "changes", "expected"),
+    [
+        (PLAIN, {"WIDTH_WDMA": 0}, ("warning", "sizes-disagree")),
+        ("open:c8_h2_w3_oc8_k1", {"WIDTH_WDMA": 1, "HEIGHT_WDMA": 2}, ("note", "sizes-disagree")),
+        (PLAIN, {"DATAIN_CHANNEL_REAL": 16}, ("warning", "sizes-disagree")),
+        (PLAIN, {"NOTCH_ADDR_1": 3}, ("warning", "untried-value")),
+        (PLAIN, {"SIZE_E_2": 3}, ("warning", "untried-value")),
+        (PLAIN, {"WT_DEC_BYPASS": 1}, ("warning", "untried-value")),
+        (f"open:{PLAIN}_bias", {"RDMA_FEATURE_MODE_CFG.PROC_PRECISION": 0}, ("warning", "precisions-disagree")),
+    ],
+)
+def test_copies_of_a_setting_that_differ(source, changes, expected):
+    assert found(edited(source, changes)) == {expected}
+
+
+def test_a_row_that_is_repeated_with_a_stride_of_0_needs_no_entries():
+    assert "data-entries" in {finding.rule for finding in lint(edited(PLAIN, {"DATA_ENTRIES": 0}))}
+    repeated = edited(PLAIN, {"DATA_ENTRIES": 0, "CONV_Y_STRIDE": 0})
+    assert "data-entries" not in {finding.rule for finding in lint(repeated)}
+
+
+def test_the_vendors_lstm_writes_its_own_links(vendor):
+    onnx = pytest.importorskip("onnx")
+    weights = [onnx.numpy_helper.from_array(np.full((1, 64, 16), 0.1, np.float32), name) for name in "WR"]
+    ends = [[onnx.helper.make_tensor_value_info(*end)] for end in (("x", 1, (4, 1, 16)), ("y", 1, (4, 1, 1, 16)))]
+    graph = onnx.helper.make_graph(
+        [onnx.helper.make_node("LSTM", ["x", *"WR"], ["y"], hidden_size=16)], "g", *ends, weights
+    )
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 13)], ir_version=8)
+    trace = submitted_trace(compile_model(model.SerializeToString()), 1)
+    assert lint(trace) == []
+    assert 0 < Checker(trace).rewritten.sum() < len(trace.tasks) // 4
 
 
 def test_every_rule_has_its_evidence_in_the_manual():

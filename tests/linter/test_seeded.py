@@ -217,14 +217,12 @@ def test_an_address_in_no_buffer():
     assert only(trace, "no-buffer").field == "DPU_DST_BASE_ADDR.DST_BASE_ADDR"
 
 
-@pytest.mark.parametrize(
-    ("size", "severities"), [(3280, []), (3279, ["warning"]), (2448, ["warning"]), (2447, ["error"])]
-)
+@pytest.mark.parametrize(("size", "severities"), [(3280, []), (3279, ["note"]), (2448, ["note"]), (2447, ["error"])])
 def test_the_exact_end_of_an_output(size, severities):
     """20 channels fill 3 planes and 32 fill 4; planes of 49 atoms are 52 apart."""
     trace = healthy(PLAIN)
     buffers = tuple(replace(b, size=size) if b.role == "output" else b for b in trace.buffers)
-    assert [finding.severity for finding in lint(replace(trace, buffers=buffers))] == severities
+    assert [finding.severity for finding in lint(replace(trace, buffers=buffers), notes=True)] == severities
 
 
 def test_a_last_task_that_raises_no_interrupt():
