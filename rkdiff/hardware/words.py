@@ -11,11 +11,8 @@ from rkdiff.hardware.schema import Register, Schema
 
 WORD = np.dtype([("offset", "<u2"), ("value", "<u4"), ("target", "<u2")])
 WORD_BYTES = WORD.itemsize
-ATOM_BYTES = 16
-"""The unit of feature memory: the channels of one pixel in one plane."""
 CLOSING_WORDS = 4
 """Link, length of the next task, marker, start."""
-TASK_ALIGNMENT = 64
 MARKER_TARGET = 0x0041
 START_TARGET = 0x0081
 WRITE_FLAG = 0x0001
@@ -41,8 +38,3 @@ def hex_words(commands: bytes) -> list[str]:
     """Each word as 16 lower-case hex digits."""
     whole = np.frombuffer(commands, "<u8", len(commands) // WORD_BYTES)
     return whole.byteswap().tobytes().hex(" ", WORD_BYTES).split()
-
-
-def link_amount(word_count: int) -> int:
-    """The length that a chain link states for a task of that many words, closing words included."""
-    return (word_count + 1) // 2 - 1

@@ -1,10 +1,10 @@
 /* The element-wise steps of arithmetic.py, applied to one block while it is in the cache. */
 
 #define MOST_STEPS 24
-#define MOST_OPERANDS 6       /* Of one step. */
-#define MOST_PIXEL_OPERANDS 6 /* Of all steps together. */
+#define MOST_OPERANDS 6                  /* Of one step. */
+#define MOST_PIXEL_OPERANDS 6            /* Of all steps together. */
 #define MOST_GROUPS (LANES == 8 ? 2 : 4) /* Of LANES channels, that a convolution works on together. */
-#define CHUNK 8               /* The vectors that stay in registers through all the steps. It divides BLOCK. */
+#define CHUNK (LANES == 8 ? 8 : 16)      /* The vectors that stay in registers through all steps. It divides BLOCK. */
 
 enum Operation { ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, ROUND, ROUND_AWAY, BY_SIGN, LOOK_UP, OPERATIONS };
 static const char *const OPERATION_NAMES[] = {
