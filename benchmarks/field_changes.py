@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from rkdiff.sources import open_source
 from rkdiff.trace import Trace
 
 SOURCES = ("open:c16_h9_w9_oc16_k3", "open:c64_h14_w14_oc64_k3_p1_bias_relu", "open:c32_h12_w12_oc64_k3_bias_int8")
+_SWITCHED_OFF = re.compile(r"DCOMP|FC_SKIP|CNA_CVT|_LUT_|_EW_|ERDMA|MRDMA|SRC_DMA|RDMA_PAD|WEIGHT\.[MNE]_WEIGHT")
+"""In SOURCES: the decompressor, zero skipping, the input converter, the table, and readers other than the bias's."""
 
 
 class FieldChange(NamedTuple):
@@ -59,4 +62,8 @@ def measure(options: Options) -> Iterator[Figure]:
         f"and a warning for {severities['warning']}",
         f"{sum(not change.run_objects for change in changes)} pass `run` alone",
     )
-    yield Figure("The silent changes", ", ".join(f"{name} ({count})" for name, count in silent.items()) or "none")
+    idle = {name: count for name, count in silent.items() if _SWITCHED_OFF.search(name)}
+    in_use = {name: count for name, count in silent.items() if name not in idle}
+    for where, counts in (("units that these tasks switch off", idle), ("units in use", in_use)):
+        listed = ", ".join(f"{name} ({count})" for name, count in counts.items())
+        yield Figure(f"Silent changes in {where}: {sum(counts.values())}", listed)

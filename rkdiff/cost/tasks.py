@@ -72,9 +72,10 @@ def transfers(view: TraceView) -> Iterator[Transfer]:
 
 
 def _weight_payload(view: TraceView) -> Amounts:
-    """The share of a kernel's bytes that is not padding."""
+    """The share of a kernel's bytes that is not padding. For packed pixels, the compiler counts the padding too."""
     bits = _kernel_positions(view) * view.real_input_channels * view.bits("CNA_CONV_CON1.PROC_PRECISION")
-    return np.minimum(bits / 8 / np.maximum(view["CNA_WEIGHT_SIZE1.WEIGHT_BYTES_PER_KERNEL"], 1), 1)
+    share = np.minimum(bits / 8 / np.maximum(view["CNA_WEIGHT_SIZE1.WEIGHT_BYTES_PER_KERNEL"], 1), 1)
+    return np.where(view.packed, 1.0, share)
 
 
 def _kernel_positions(view: TraceView) -> Numbers:
