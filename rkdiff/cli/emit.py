@@ -74,6 +74,8 @@ def command(
     if output is None and form not in _TEXT and sys.stdout.isatty():
         raise RkdiffError(f"the {form.value} format is binary: give -o FILE, or redirect the output")
     trace = open_source(_as_source(source.strip()), SourceOptions(seed, cores, chip, scales, model=model_options))
+    if trace.origin.kind == "open" and trace.origin.shape and not os.path.exists(source.strip()):
+        trace = replace(trace, origin=replace(trace.origin, label=f"open:{trace.origin.shape}"))
     if no_data:
         trace = replace(trace, buffers=tuple(map(_without_data, trace.buffers)))
     for note in trace.notes:

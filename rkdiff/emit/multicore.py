@@ -40,11 +40,15 @@ def _after(chip: Chip, start: int, ops: Sequence[CompiledOp], cores: int, alone:
 
 
 def _shared_ops(chip: Chip, ops: Sequence[CompiledOp], cores: int) -> Iterator[tuple[int, Shares]]:
-    """Each ends with a barrier on every core, unless it and the next are both shared convolutions."""
+    """Each ends with a barrier on every core, unless it and the next are both shared convolutions.
+
+    A model without any convolution has no barriers.
+    """
+    convolves = any("CNA" in step.blocks for op in ops for step in op.steps)
     found = {number: shares for number, op in enumerate(ops) if (shares := _share_op(op, cores))}
     for number, shares in found.items():
         runs_on = number + 1 in found and all(op.type.startswith("Conv") for op in ops[number : number + 2])
-        yield number, shares if runs_on else [[*steps, barrier.step(chip)] for steps in shares]
+        yield number, shares if runs_on or not convolves else [[*steps, barrier.step(chip)] for steps in shares]
 
 
 def _share_op(op: CompiledOp, cores: int) -> Shares | None:

@@ -55,7 +55,8 @@ def log_uniform(count: int, seed: int = 0) -> list[Shape]:
 
 def named_ops(kind: str, count: int, seed: int = 0, int8: bool = False) -> list[NamedOp]:
     """Log-uniform sizes. A matmul has up to 2048 of each; any other op has up to 1024 channels, sides to 224 and at
-    most 2^20 elements. A pool has a window of 2 to 7, a stride up to that, and padding up to half of it."""
+    most 2^20 elements. A pool has a window of 2 to 7 that fits the map, a stride of 1, 2 or that window, and
+    half of it as padding or none."""
     return _draw(lambda dice: _random_op(dice, kind, "_int8" if int8 else ""), count, f"{kind} {seed}")
 
 
@@ -126,7 +127,7 @@ def _random_op(dice: _Dice, kind: str, suffix: str) -> NamedOp | None:
     if kind in POOLS:
         window = dice.pick([2, 2, 2, 3, 3, 3, 4, 5, 6, 7])
         padding = dice.pick([0, window // 2])
-        if min(height, width) + 2 * padding < window:
+        if min(height, width) < window:
             return None
         suffix = f"_k{window}_s{dice.pick([1, 2, window])}_p{padding}{suffix}"
     fits = channels * height * width <= _OP_ELEMENTS

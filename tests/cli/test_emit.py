@@ -12,6 +12,7 @@ from rkdiff.layout.features import pack, unpack
 from rkdiff.trace.storage import parse_trace
 from rkdiff.workload import operands
 from rkdiff.workload.shape import Shape
+from tests.support.networks import Graph
 
 NAME = "b3_c3_h9_w11_oc5_k3_bias"  # Its rows of 11 pixels are padded to 16, which only the loaded stream knows.
 PRINTER = """
@@ -91,3 +92,14 @@ def test_a_refused_shape_leaves_no_file(rkdiff, tmp_path):
     finished = rkdiff("emit", "c8_h1_w400_oc8_k1x32", "-o", tmp_path / "conv.h")
     assert (finished.status, list(tmp_path.iterdir())) == (2, [])
     assert "WEIGHT_WIDTH" in finished.err
+
+
+def test_a_model_is_compiled_and_its_host_ops_are_named(rkdiff, tmp_path):
+    graph = Graph(input=(1, 8, 6, 6))
+    (tmp_path / "model.onnx").write_bytes(graph.finish(graph.conv(graph.node("Sin", graph.conv("input", 8, 8)), 8, 4)))
+    finished = rkdiff("emit", tmp_path / "model.onnx", "-o", tmp_path / "model.rktrace")
+    assert finished.status == 0 and "The Sin 'sin1' runs on the host" in finished.err
+    trace = parse_trace((tmp_path / "model.rktrace").read_bytes())
+    assert [(op.type, op.device) for op in trace.ops if op.type in ("Conv", "Sin")] == [
+        ("Conv", "npu"), ("Sin", "cpu"), ("Conv", "npu"),
+    ]  # fmt: skip

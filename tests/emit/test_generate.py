@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from rkdiff.capture.shipped import shipped_shapes
 from rkdiff.capture.vendor.compile import compile_shape
 from rkdiff.decode.family import register_state
 from rkdiff.emit.generate import generate
@@ -9,13 +10,12 @@ from rkdiff.errors import RkdiffError
 from rkdiff.hardware.words import CLOSING_WORDS, words_of
 from rkdiff.layout.quantise import scales_of
 from rkdiff.sources import open_source
-from rkdiff.util import paths
 from rkdiff.workload.random_shapes import log_uniform
 from rkdiff.workload.shape import Shape
 from tests.support.emitting import faults_of, same_weights
 from tests.support.faults import changed
 
-SHIPPED = sorted(path.stem for path in paths.shipped("traces").glob("*.rktrace"))
+SHIPPED = list(map(str, shipped_shapes()))
 ONE_OF_EACH_RULE = [
     "b3_c4_h9_w9_oc5_k3_s2_psame_bias_relu",
     "c3_h11_w28_oc3_k3_g3",

@@ -15,7 +15,7 @@ from rkdiff.emit.ops.convolution import Convolution
 from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.ops.lookup import with_tables
 from rkdiff.emit.ops.work import CompiledOp, Stored, Work
-from rkdiff.emit.passes.placement import Arrangement, Placement
+from rkdiff.emit.passes.placement import Arrangement, TensorPlacement
 from rkdiff.emit.passes.quantiser import Quantiser, Source
 from rkdiff.hardware.chip import Chip
 from rkdiff.hardware.dtype import DType
@@ -59,7 +59,7 @@ class GraphBuilder:
         self.tensors: dict[str, Tensor] = {}
         """Those that the host reads or writes in their logical shape. The rest are described by their maps."""
         self.constants: dict[str, Stored] = {}
-        self.placements: dict[str, Placement] = {}
+        self.placements: dict[str, TensorPlacement] = {}
         """The tensors of the source graph that the NPU can read."""
         self.aliases: dict[str, str] = {}
         """For a buffer that only describes the memory of another in a second shape, that other."""
@@ -137,7 +137,7 @@ class GraphBuilder:
             scale = self.quantiser.of_tensor(name, tensor, fallback=fallback)
         role = "output" if same and tensor in self.workload.outputs else "intermediate"
         made = self.declare(FeatureMap(name, dimensions, self.chip, self.workload.dtype, role, quantisation=scale))
-        self.placements[tensor] = Placement.of(made, shape, arrangement)
+        self.placements[tensor] = TensorPlacement.of(made, shape, arrangement)
         return made
 
     def constant_map(self, name: str, values: Floats, dtype: DType, scale: Quantisation | None = None) -> FeatureMap:

@@ -12,7 +12,7 @@ from rkdiff.emit.ops.work import CompiledOp
 from rkdiff.emit.passes import host
 from rkdiff.emit.passes.builder import GraphBuilder
 from rkdiff.emit.passes.operands import arranged
-from rkdiff.emit.passes.placement import Arrangement, Placement
+from rkdiff.emit.passes.placement import Arrangement, TensorPlacement
 from rkdiff.util.integers import ceil_div
 from rkdiff.workload.model import Sizes
 
@@ -33,7 +33,7 @@ def add_input(graph: GraphBuilder, name: str) -> None:
         packed = len(shape) == 4 and shape[1] in graph.chip.pixel_channels
         packed = packed and workload.dtype.size(shape[1]) < graph.chip.atom_bytes
         made = FeatureMap(name, arrangement.dimensions(shape), graph.chip, workload.dtype, "input", packed, scale)
-        graph.placements[name] = Placement.of(graph.declare(made), shape, arrangement)
+        graph.placements[name] = TensorPlacement.of(graph.declare(made), shape, arrangement)
         if len(shape) != 4:
             host.describe_as(graph, made, shape, plain=rows)
         if scale and packed and made.row_pitch > shape[3] and graph.chip.line_stride_in_pixels:
@@ -43,7 +43,7 @@ def add_input(graph: GraphBuilder, name: str) -> None:
     if rows and name in graph.placements and any(node.kind != "Dense" for node in workload.operations):
         # Only a dense layer can take many one-pixel images in one task.
         along = Arrangement.along(len(shape), len(shape) - 1)
-        graph.placements[name] = Placement.of(arranged(graph, graph.placements[name], along), shape, along)
+        graph.placements[name] = TensorPlacement.of(arranged(graph, graph.placements[name], along), shape, along)
 
 
 def add_output(graph: GraphBuilder, name: str) -> None:
@@ -53,7 +53,7 @@ def add_output(graph: GraphBuilder, name: str) -> None:
     graph.append(CompiledOp(f"OutputOperator:{name}", "OutputOperator", (name,), ()))
 
 
-def _copy_out(graph: GraphBuilder, name: str, source: Placement) -> None:
+def _copy_out(graph: GraphBuilder, name: str, source: TensorPlacement) -> None:
     """From a map that has another name, and mostly another shape."""
     shape, usual = source.shape, Arrangement.usual(len(source.shape))
     vector = source.map.is_one_pixel and len(source.factors) == 1
@@ -74,7 +74,7 @@ def _copy_out(graph: GraphBuilder, name: str, source: Placement) -> None:
     else:
         from rkdiff.emit.passes.rearrange import rearrange
 
-        rearrange(graph, source, Placement.of(made, shape, arrangement))
+        rearrange(graph, source, TensorPlacement.of(made, shape, arrangement))
 
 
 def _in_whole_atoms(graph: GraphBuilder, shape: Sizes) -> bool:

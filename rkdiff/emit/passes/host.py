@@ -11,7 +11,7 @@ import numpy as np
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.work import CompiledOp, plain_constant
 from rkdiff.emit.passes.builder import GraphBuilder
-from rkdiff.emit.passes.placement import Arrangement, Factor, Placement
+from rkdiff.emit.passes.placement import Arrangement, Factor, TensorPlacement
 from rkdiff.trace import Tensor
 from rkdiff.workload.model import Operation, Sizes
 
@@ -45,7 +45,7 @@ def readable(graph: GraphBuilder, name: str) -> str:
     return in_logical_order(graph, graph.placements[name], name)
 
 
-def in_logical_order(graph: GraphBuilder, placement: Placement, stem: str) -> str:
+def in_logical_order(graph: GraphBuilder, placement: TensorPlacement, stem: str) -> str:
     source, shape = graph.maps[placement.map.name], placement.shape
     described = graph.tensors[source.name].shape if source.name in graph.tensors else source.shape
     if placement.has(Arrangement.usual(len(shape))) and described == shape:

@@ -7,12 +7,12 @@ import numpy as np
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.passes import host
 from rkdiff.emit.passes.builder import GraphBuilder
-from rkdiff.emit.passes.placement import Arrangement, Placement
+from rkdiff.emit.passes.placement import Arrangement, TensorPlacement
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.workload.operands import Floats
 
 
-def placement_of(graph: GraphBuilder, name: str, wanted: Arrangement | None = None) -> Placement:
+def placement_of(graph: GraphBuilder, name: str, wanted: Arrangement | None = None) -> TensorPlacement:
     """Of a tensor of the source graph. A constant, or a result of the host, is first put in a map."""
     if name not in graph.placements:
         workload = graph.workload
@@ -24,8 +24,8 @@ def placement_of(graph: GraphBuilder, name: str, wanted: Arrangement | None = No
         made = FeatureMap(name, wanted.dimensions(shape), graph.chip, workload.dtype, quantisation=scale)
         if name in workload.constants:
             values = arranged_values(workload.constants[name].values(), wanted)
-            return Placement.of(graph.constant_map(name, values, workload.dtype), shape, wanted)
-        graph.placements[name] = Placement.of(graph.feature_like(made, f"{name}_npu"), shape, wanted)
+            return TensorPlacement.of(graph.constant_map(name, values, workload.dtype), shape, wanted)
+        graph.placements[name] = TensorPlacement.of(graph.feature_like(made, f"{name}_npu"), shape, wanted)
         host.into_map(graph, name, graph.placements[name].factors, graph.placements[name].map)
     return graph.placements[name]
 
@@ -39,14 +39,14 @@ def map_of(graph: GraphBuilder, name: str, wanted: Arrangement) -> FeatureMap:
     return arranged(graph, placement_of(graph, name, wanted), wanted)
 
 
-def arranged(graph: GraphBuilder, placement: Placement, wanted: Arrangement) -> FeatureMap:
+def arranged(graph: GraphBuilder, placement: TensorPlacement, wanted: Arrangement) -> FeatureMap:
     dimensions = wanted.dimensions(placement.shape)
     if placement.has(wanted):
         return placement.map if placement.map.shape == dimensions else _in_planes(graph, placement.map, dimensions[2:])
     from rkdiff.emit.passes.rearrange import rearrange
 
     target = graph.feature_like(placement.map, f"{placement.map.name}_tp", dimensions)
-    rearrange(graph, placement, Placement.of(target, placement.shape, wanted))
+    rearrange(graph, placement, TensorPlacement.of(target, placement.shape, wanted))
     return target
 
 

@@ -60,28 +60,28 @@ class Arrangement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Placement:
+class TensorPlacement:
     map: FeatureMap
     shape: Sizes
     factors: tuple[Factor, ...]
     """Outermost first, and as few as can be."""
 
     @classmethod
-    def of(cls, map: FeatureMap, shape: Sizes, arrangement: Arrangement) -> Placement:
+    def of(cls, map: FeatureMap, shape: Sizes, arrangement: Arrangement) -> TensorPlacement:
         return cls(map, shape, merged(arrangement.factors(shape)))
 
     def has(self, arrangement: Arrangement) -> bool:
         return self.factors == merged(arrangement.factors(self.shape))
 
-    def reshaped(self, shape: Sizes) -> Placement:
-        return Placement(self.map, shape, self.factors)
+    def reshaped(self, shape: Sizes) -> TensorPlacement:
+        return TensorPlacement(self.map, shape, self.factors)
 
-    def transposed(self, order: Sequence[int]) -> Placement | None:
+    def transposed(self, order: Sequence[int]) -> TensorPlacement | None:
         """None where an axis ends within a factor that it does not divide."""
         if (axes := self._by_axis()) is None:
             return None
         shape = tuple(self.shape[axis] for axis in order)
-        return Placement(self.map, shape, merged(factor for axis in order for factor in axes[axis]))
+        return TensorPlacement(self.map, shape, merged(factor for axis in order for factor in axes[axis]))
 
     def nearest_arrangement(self) -> Arrangement:
         """Its own if it has one. Otherwise one that keeps the channels of an atom together, if that can be."""

@@ -30,8 +30,9 @@ _LARGEST_HALF = 4
 
 def lower_max_pool(graph: GraphBuilder, operation: Operation) -> None:
     shape, name = _geometry(graph, operation), operation.name
-    input, output = _ends_of_one_scale(graph, operation, shape)
     shape = _within_map(shape)
+    selects = _fits_window(shape, _LARGEST_STRIDED_WINDOW) and _skips_pixels(shape)
+    input, output = _pool_ends(graph, operation, shape, own_scale=selects)
     if operation.kind == "GlobalMaxPool" or (_covers_map(shape) and not _fits_window(shape)):
         for stage in _global_stages(shape):
             last = stage.out_height == stage.out_width == 1
@@ -46,7 +47,7 @@ def lower_max_pool(graph: GraphBuilder, operation: Operation) -> None:
             graph.add("MaxPool", name if last else input.name, Pooling(stage, source, input, "MAX"))
     elif not _fits_window(shape, _LARGEST_STRIDED_WINDOW):
         _by_shifts(graph, name, shape, input, output)
-    elif _skips_pixels(shape):
+    elif selects:
         _pool_then_select(graph, name, shape, input, output)
     else:
         graph.add("MaxPool", name, Pooling(shape, input, output, "MAX"))
@@ -62,7 +63,7 @@ def lower_average_pool(graph: GraphBuilder, operation: Operation) -> None:
     if (dialect := dialect_of(graph.chip)) and not graph.workload.dtype.is_integer:
         on_ppu = on_ppu and dialect.pools_half_means
     if on_ppu:
-        input, output = _ends_of_one_scale(graph, operation, shape)
+        input, output = _pool_ends(graph, operation, shape)
     else:
         ends = spatial_ends(graph, operation, shape)
         input, output = ends.input, ends.output
@@ -93,11 +94,14 @@ def _geometry(graph: GraphBuilder, operation: Operation) -> ConvGeometry:
     return shape
 
 
-def _ends_of_one_scale(graph: GraphBuilder, operation: Operation, shape: ConvGeometry) -> tuple[FeatureMap, FeatureMap]:
+def _pool_ends(
+    graph: GraphBuilder, operation: Operation, shape: ConvGeometry, own_scale: bool = False
+) -> tuple[FeatureMap, FeatureMap]:
     source, result = operation.inputs[0], operation.outputs[0]
     before, after = (Arrangement.usual(len(graph.workload.shapes[name])) for name in (source, result))
     input = graph.relaid(map_of(graph, source, before)).with_rows(shape.height, shape.width)
-    return input, graph.result(result, after, like=input).with_rows(shape.out_height, shape.out_width)
+    output = graph.result(result, after, like=None if own_scale else input, fallback=input.quantisation)
+    return input, output.with_rows(shape.out_height, shape.out_width)
 
 
 def _covers_map(shape: ConvGeometry) -> bool:

@@ -16,7 +16,7 @@ from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.ops.moves import Loop, moves
 from rkdiff.emit.passes import host
 from rkdiff.emit.passes.builder import GraphBuilder, filled
-from rkdiff.emit.passes.placement import CHANNELS, IMAGES, PIXELS, Factor, Placement, atoms_of, paired
+from rkdiff.emit.passes.placement import CHANNELS, IMAGES, PIXELS, Factor, TensorPlacement, atoms_of, paired
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.layout.quantise import KernelScales, Quantisation
 from rkdiff.layout.weights import KernelLayout
@@ -33,9 +33,13 @@ _MOST_TRANSPOSED_CHANNELS = 2048
 _MOST_TRANSPOSED_IMAGES = 256
 
 
-def rearrange(graph: GraphBuilder, source: Placement, target: Placement) -> None:
+def rearrange(graph: GraphBuilder, source: TensorPlacement, target: TensorPlacement) -> None:
     """Fills the target's map."""
-    ways: list[Callable[[GraphBuilder, Placement, Placement], None]] = [_by_moves, _by_picking, _by_transposing]
+    ways: list[Callable[[GraphBuilder, TensorPlacement, TensorPlacement], None]] = [
+        _by_moves,
+        _by_picking,
+        _by_transposing,
+    ]
     for way in ways:
         with suppress(BeyondHardwareError), graph.attempt():
             way(graph, replace(source, map=graph.relaid(source.map)), target)
@@ -44,7 +48,7 @@ def rearrange(graph: GraphBuilder, source: Placement, target: Placement) -> None
     graph.notes.append(f"The host reorders {source.map.name!r}: the NPU has no cheap way to bring it into that order.")
 
 
-def _by_moves(graph: GraphBuilder, source: Placement, target: Placement) -> None:
+def _by_moves(graph: GraphBuilder, source: TensorPlacement, target: TensorPlacement) -> None:
     """Where the channels of an atom stay together."""
     before, after, atom = source.map, target.map, source.map.atom_channels
     pairs = paired(source.factors, target.factors)
@@ -64,7 +68,7 @@ def _loops(pairs: Pairs, source: FeatureMap, target: FeatureMap) -> list[Loop]:
     return [Loop(a.size, atoms_of(a, source), atoms_of(b, target)) for a, b in pairs]
 
 
-def _sorted_pairs(source: Placement, target: Placement) -> tuple[Pairs, list[int], list[int], list[int]]:
+def _sorted_pairs(source: TensorPlacement, target: TensorPlacement) -> tuple[Pairs, list[int], list[int], list[int]]:
     """The pairs, and the numbers of those that enter the channels, that leave them, and that stay outside them."""
     pairs = paired(source.factors, target.factors)
     if pairs is None:
@@ -85,7 +89,7 @@ def _dense(pairs: Pairs, numbers: Sequence[int], place: int) -> dict[int, Factor
 
 def _regrouped(
     graph: GraphBuilder,
-    source: Placement,
+    source: TensorPlacement,
     pairs: Pairs,
     images: Sequence[int],
     rows: Sequence[int],
@@ -103,7 +107,7 @@ def _regrouped(
     return made
 
 
-def _by_picking(graph: GraphBuilder, source: Placement, target: Placement) -> None:
+def _by_picking(graph: GraphBuilder, source: TensorPlacement, target: TensorPlacement) -> None:
     """A convolution of ones and zeros gathers a few rows into the channels, and gives what leaves them own planes."""
     pairs, entering, leaving, outside = _sorted_pairs(source, target)
     rows, groups = (prod(pairs[number][0].size for number in part) for part in (entering, leaving))
@@ -140,7 +144,7 @@ def _scatter(
     graph.add("Transpose", target.name, *moves(source, target, loops))
 
 
-def _by_transposing(graph: GraphBuilder, source: Placement, target: Placement) -> None:
+def _by_transposing(graph: GraphBuilder, source: TensorPlacement, target: TensorPlacement) -> None:
     """The source's pixels become the kernels of a convolution of the identity matrix, and so its channels."""
     pairs, entering, leaving, outside = _sorted_pairs(source, target)
     channels, images = source.map.shape[1], prod(pairs[number][0].size for number in outside)

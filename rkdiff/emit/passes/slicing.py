@@ -16,7 +16,7 @@ from rkdiff.emit.ops.moves import Loop, moves
 from rkdiff.emit.ops.work import Work
 from rkdiff.emit.passes.builder import GraphBuilder
 from rkdiff.emit.passes.operands import arranged, map_of, placement_of
-from rkdiff.emit.passes.placement import CHANNELS, Arrangement, Placement, atoms_of
+from rkdiff.emit.passes.placement import CHANNELS, Arrangement, TensorPlacement, atoms_of
 from rkdiff.emit.passes.simplify import spatial_zero_pads
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.layout.quantise import covering
@@ -39,7 +39,7 @@ def lower_transpose(graph: GraphBuilder, operation: Operation) -> None:
     graph.placements[operation.outputs[0]] = result
 
 
-def _on_npu(graph: GraphBuilder, operation: Operation) -> Placement:
+def _on_npu(graph: GraphBuilder, operation: Operation) -> TensorPlacement:
     if operation.inputs[0] not in graph.placements:
         raise BeyondHardwareError("its input is already there")
     return graph.placements[operation.inputs[0]]
@@ -63,7 +63,8 @@ def lower_concat(graph: GraphBuilder, operation: Operation) -> None:
     for name, part in zip(names, parts, strict=True):
         shape, whole = workload.shapes[name], workload.shapes[result]
         if _along_rows_or_columns(arrangement, axis):
-            copies.append(Copy(part, output, corner=(start, 0) if axis == 2 else (0, start)))
+            corner = (start, 0) if axis == 2 else (0, start)
+            copies.append(Copy(part, output, part.planes * part.atom_channels, corner=corner))
         else:
             target = atoms_of(arrangement.factors(whole)[axis], output) * start
             copies += moves(part, output, _loops(arrangement, shape, shape, part, whole, output), (0, target))
@@ -122,7 +123,7 @@ def lower_slice(graph: GraphBuilder, operation: Operation) -> None:
         else:
             output = graph.feature_like(input, f"{result}_axis{axis}", arrangement.dimensions(shape))
         graph.add("Slice", operation.name, *_sliced(graph, arrangement, source.shape, input, axis, run, output))
-        source = Placement.of(output, shape, arrangement)
+        source = TensorPlacement.of(output, shape, arrangement)
     graph.placements[result] = source.reshaped(graph.workload.shapes[result])
 
 
@@ -146,7 +147,7 @@ def _runs(graph: GraphBuilder, operation: Operation, shape: Sizes) -> Iterator[t
         yield axis % len(shape), range(shape[axis])[start:end:step]
 
 
-def _with_axis_apart(placement: Placement, axis: int) -> Arrangement:
+def _with_axis_apart(placement: TensorPlacement, axis: int) -> Arrangement:
     """An arrangement in which the axis is either all of the channels, or outside them."""
     nearest = placement.nearest_arrangement()
     return placement.arrangement_along(axis) if axis in nearest.channels else nearest
@@ -162,9 +163,8 @@ def _sliced(
     output: FeatureMap,
 ) -> Sequence[Work]:
     if _along_rows_or_columns(arrangement, axis) and run.step == 1:
-        return [
-            Copy(input.view(output.shape, run.start * (input.strides.row if axis == 2 else 1), input.strides), output)
-        ]
+        part = input.view(output.shape, run.start * (input.strides.row if axis == 2 else 1), input.strides)
+        return [Copy(part, output, part.planes * part.atom_channels)]
     if axis not in arrangement.channels:
         kept, factor = (*shape[:axis], len(run), *shape[axis + 1 :]), arrangement.factors(shape)[axis]
         loops = _loops(arrangement, kept, shape, input, kept, output, {axis: run.step})

@@ -185,7 +185,7 @@ def _multiply_sums(settings: Settings, conv: Convolution, factor: FeatureMap, un
     if unit is None or factor.quantisation is None:
         return None
     _centre_operand(settings, factor.quantisation)
-    unit = _shift_sums(settings, conv, unit, 0)
+    unit = _as_converted(_shift_sums(settings, conv, unit, 0), conv.output)
     return Unit(unit.size * factor.quantisation.stored.scale, f"{unit.formula} * second operand's scale")
 
 
