@@ -103,6 +103,7 @@ class VirtualNpu:
     @property
     def problems(self) -> list[Problem]:
         """Lint findings, refused calls and jobs that did not finish."""
+        self._kernel.hardware.linter.finish()
         return self._kernel.problems.listed()
 
     @property

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from rkdiff.capture.submitted import Submitted, read_job
-from rkdiff.cost import task_cycles
-from rkdiff.decode.view import TraceView
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.device import Descriptor, ExecutionError, Memory, UnsupportedModeError
 from rkdiff.execute.software import SoftwareNpu
 from rkdiff.hardware.chip import Chip
-from rkdiff.kernel import rknpu, rocket
+from rkdiff.kernel import rocket
 from rkdiff.kernel.submission import Submission
-from rkdiff.linter import Finding, lint
-from rkdiff.trace import Buffer, Job, Origin, Relocation, Task, Trace
+from rkdiff.linter import Finding
+from rkdiff.virtual.job_cycles import cycles_near_limit
+from rkdiff.virtual.job_lint import JobLinter, LoneJob, findings_of
 from rkdiff.virtual.memory import BufferObject, IommuDomain
 from rkdiff.virtual.problems import Problems
 
@@ -32,18 +29,16 @@ class JobEvent:
     submitted: Submitted
     regions: Sequence[BufferObject]
     """All that the job could reach. Their memory is live: copy what has to last."""
-    findings: Sequence[Finding]
+    job: LoneJob
     error: ExecutionError | None = None
     """Set for the `after` hook when the job did not finish."""
 
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return findings_of(self.job)
+
 
 Hook = Callable[[JobEvent], None]
-
-
-class _Review(NamedTuple):
-    findings: tuple[Finding, ...]
-    cycles: int
-    """Estimated on rocket, whose jobs have a time limit; else 0."""
 
 
 @dataclass
@@ -62,6 +57,7 @@ class Hardware:
     seconds: float = 0.0
 
     def __post_init__(self) -> None:
+        self.linter = JobLinter(self.problems)
         self.reset()
 
     def reset(self) -> None:
@@ -79,20 +75,21 @@ class Hardware:
         regions = tuple(space.allocations)
         try:
             submitted = read_job(submission, regions, self.chip)
-            review = self._reviewed(submission.driver, submitted, regions)
+            job = LoneJob.of(submitted, {region.name: region.size for region in regions}, self.chip)
+            self.linter.add(job, number)
+            limit = rocket.JOB_SECONDS * self.rocket_clock_hz
+            cycles = cycles_near_limit(job, limit) if submission.driver == rocket.NAME else 0
         except RkdiffError as error:
             self._note_unsynced(regions, number)
             self._fail(str(error), number)
             return None
-        for finding in review.findings:
-            self.problems.add(finding.severity, finding.message, number, finding.task, finding.field, finding.rule)
         used = [region for region in regions if region.name in (*submitted.users, submitted.commands)]
         self._note_unsynced(used, number)
-        event = JobEvent(number, submission, submitted, regions, review.findings)
+        event = JobEvent(number, submission, submitted, regions, job)
         self.seconds += time.perf_counter() - started
         if self.before:
             self.before(event)
-        self._execute(event, abort or self._timeout(number, review.cycles))
+        self._execute(event, abort or self._timeout(number, cycles))
         for region in used:
             if region.cache:
                 region.cache.note_device_writes()
@@ -100,16 +97,6 @@ class Hardware:
         if self.after:
             self.after(event)
         return event
-
-    def _reviewed(self, driver: str, submitted: Submitted, regions: Sequence[BufferObject]) -> _Review:
-        """Buffers are named by their use, so that the same job in new buffers is not linted again."""
-        sizes, names = {region.name: region.size for region in regions}, submitted.names_by_role()
-        tasks = tuple(
-            replace(task, relocations=tuple(Relocation(at, names[name]) for at, name in task.relocations))
-            for task in submitted.job.tasks
-        )
-        buffers = tuple(Buffer(new, "unknown", sizes[old]) for old, new in names.items())
-        return _review(self.chip, driver, tasks, submitted.job.cores, submitted.job.flags, buffers)
 
     def _timeout(self, number: int, cycles: int) -> str:
         """Why the driver gives the job up, if it does."""
@@ -165,15 +152,3 @@ class Hardware:
             cores[task.core].append(Descriptor(task.address, task.word_count, 0, op=task.op, number=number))
         for first in range(0, max(map(len, cores)), step):
             npu.submit([tasks[first : first + step] for tasks in cores])
-
-
-@lru_cache(maxsize=256)
-def _review(
-    chip: Chip, driver: str, tasks: tuple[Task, ...], cores: int, flags: int | None, buffers: tuple[Buffer, ...]
-) -> _Review:
-    """Cached, because programs submit the same words again and again with new data."""
-    # A batched job on rocket is held to the rules for a chain.
-    origin = Origin(chip.name, "program", driver=driver if flags is None else rknpu.NAME)
-    trace = Trace(origin, (Job(tasks, cores, flags),), buffers, loaded=True)
-    cycles = int(task_cycles(TraceView(trace)).sum()) if driver == rocket.NAME else 0
-    return _Review(tuple(lint(trace)), cycles)

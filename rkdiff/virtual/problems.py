@@ -47,12 +47,13 @@ class Problems:
         task: int | None = None,
         field: str = "",
         rule: str = "",
+        count: int = 1,
     ) -> None:
         kind = (severity, field, rule or _NUMBER.sub("", message))
         if kind in self._by_kind:
-            self._by_kind[kind].count += 1
+            self._by_kind[kind].count += count
         else:
-            self._by_kind[kind] = Problem(severity, message, submit, task, field, 1, rule)
+            self._by_kind[kind] = Problem(severity, message, submit, task, field, count, rule)
 
     def listed(self) -> list[Problem]:
         """Errors first, then in the order in which they came."""

@@ -260,3 +260,15 @@ def test_an_import_lands_in_the_domain_that_was_used_last(client):
     client.call(fd, DESTROY, rknpu.MemDestroy(first.handle))
     handle = client.call(fd, drm.PRIME_FD_TO_HANDLE, drm.PrimeHandle(fd=dma_buf)).handle
     assert client.call(fd, CREATE, rknpu.MemCreate(handle)).dma_addr < second.dma_addr == first.dma_addr
+
+
+def test_jobs_that_are_linted_together_get_the_findings_that_each_has_alone(client):
+    convolution = RknpuConvolution(client)
+    banks = convolution.words["offset"] == schema_of().register("CNA_CBUF_CON0").offset
+    sound = int(convolution.words["value"][banks][-1])
+    for number, value in enumerate([sound, sound, sound | 0xFF, sound, sound | 0xFF, sound | 0xFE]):
+        convolution.words["value"][banks] = value
+        set_register(convolution, "CNA_PAD_CON1", number % 2)
+        convolution.submit()
+    found = [(problem.submit, problem.count) for problem in client.npu.problems if problem.rule]
+    assert found and set(found) == {(2, 3)}, messages(client.npu)

@@ -3,7 +3,14 @@ import time
 
 import pytest
 
+from rkdiff.cost import task_cycles
+from rkdiff.decode.view import TraceView
+from rkdiff.hardware.chip import RK3588
 from rkdiff.kernel import drm, rocket
+from rkdiff.sources import open_source
+from rkdiff.virtual.job_cycles import cycles_near_limit
+from rkdiff.virtual.job_lint import LoneJob
+from rkdiff.workload.random_shapes import log_uniform
 from tests.support.submits import RocketConvolution
 from tests.support.virtual_npu import messages, program_on
 
@@ -91,3 +98,10 @@ def test_only_the_patched_driver_follows_links_and_only_in_a_batched_job(batches
         assert convolution.submit(tasks=2, job={"flags": rocket.JOB_BATCHED}, job_struct_size=size) == 0
         assert client.call(convolution.fd, drm.VERSION, drm.Version()).version_major == batches
     assert ("has no link to the next" in messages(client.npu)) == stops
+
+
+def test_no_job_that_is_over_the_limit_is_spared_the_estimate():
+    names = [*map(str, log_uniform(40, seed=5)), "c1_h200_w200_oc1_k1", "add_c1_h90_w90", "maxpool_c1_h90_w90_k3_s2"]
+    for trace in (open_source(f"open:{name}") for name in names):
+        job, cycles = LoneJob(RK3588, trace.tasks, 1, None, trace.buffers), task_cycles(TraceView(trace)).sum()
+        assert cycles_near_limit(job, cycles * 0.7) > 0, trace.origin.shape
