@@ -29,6 +29,7 @@ from rkdiff.execute.loader import submitted_trace
 from rkdiff.execute.runner import Output, attempt_trace
 from rkdiff.layout import features
 from rkdiff.layout.quantise import Scales, scales_of
+from rkdiff.numerics.tolerance import absolute_errors
 from rkdiff.sources import SourceOptions, expectation_for, open_source
 from rkdiff.trace import Origin, Relocation, Tensor, Trace
 
@@ -241,4 +242,4 @@ def _effect(result: np.ndarray, unchanged: np.ndarray, tensor: Tensor) -> str:
     if np.array_equal(result, unchanged):
         return "none"
     limit = _STEPS * tensor.scales[0] if "int" in tensor.dtype else _SHARE_OF_RMS * np.sqrt(np.mean(unchanged**2))
-    return "rounding" if (np.abs(result - unchanged) <= limit).all() else "changed"
+    return "rounding" if (absolute_errors(result, unchanged) <= limit).all() else "changed"

@@ -23,7 +23,7 @@ from rkdiff.hardware.shipped_schemas import chosen_schema
 from rkdiff.report.console import print_json, tell
 from rkdiff.report.html import write_page
 from rkdiff.report.listing import Listing
-from rkdiff.report.state_page import Table, state_table
+from rkdiff.report.state_page import StateTable, state_table
 from rkdiff.sources import SourceOptions, open_source
 from rkdiff.trace import Trace
 from rkdiff.util.files import naming
@@ -83,7 +83,7 @@ def command(
     options = SourceOptions(
         seed=seed, cores=cores, chip=chip, scales=scales, model=model_options, submits=submit_range(submit)
     )
-    tables: list[Table] = []
+    tables: list[StateTable] = []
     failed = False
     for index, source in enumerate(sources):
         try:
@@ -140,7 +140,7 @@ def _show(
     numbers: Sequence[int],
     state: State | None,
     fields: list[Field],
-) -> list[Table]:
+) -> list[StateTable]:
     if view.as_json:
         tasks = tasks_json(trace, numbers, state if view.state or fields else None, fields)
         print_json({"source": source, "chip": trace.origin.chip, "notes": trace.notes, "tasks": tasks})

@@ -7,7 +7,8 @@ from dataclasses import replace
 from rkdiff.compare.expectation import CHECKED_RESULT, FIRST_RESULT, from_outputs
 from rkdiff.compare.plan import DiffPlan, SidePlan
 from rkdiff.compare.replay import constant_output, holds_data, replay
-from rkdiff.compare.trial import Executor, Outcome, lint_only, why_not_executable
+from rkdiff.compare.trial import NOT_RUN, Executor, Outcome, lint_only, why_not_executable
+from rkdiff.execute.device import BOARD
 from rkdiff.trace import Trace
 
 _ROUNDING_FACTOR = 2
@@ -86,5 +87,9 @@ def _run_program(side: SidePlan, executor: Executor) -> Outcome:
         else:
             outcome = replace(outcome, diagnosis=by_values.diagnosis)
     if side.seeded.left and not outcome.refused:
+        lack = outcome.remark if outcome.status == NOT_RUN and side.trace.origin.device != BOARD else ""
         outcome = with_left_output(outcome, side.seeded)
+        if lack:
+            # Only a board can have finished such a job. A part of it may still hang there.
+            outcome = replace(outcome, caveat=f"a job was not run to its end: {lack}")
     return replace(outcome, findings=lint_only(side.trace, "").findings)

@@ -19,14 +19,14 @@ class Row(NamedTuple):
     same: bool
 
 
-class Table(NamedTuple):
+class StateTable(NamedTuple):
     trace: Trace
     tasks: Sequence[int]
     left_out: int
     rows: list[Row]
 
 
-def state_table(trace: Trace, state: State, numbers: Sequence[int], fields: Sequence[Field] = ()) -> Table:
+def state_table(trace: Trace, state: State, numbers: Sequence[int], fields: Sequence[Field] = ()) -> StateTable:
     """Of the given fields, or else of all but empty reserved ones."""
     shown, rows = numbers[:MOST_TASKS], []
     for field in fields or [field for register in state.registers for field in register.fields]:
@@ -34,4 +34,4 @@ def state_table(trace: Trace, state: State, numbers: Sequence[int], fields: Sequ
         values = set(cells) - {None}
         if fields or values - ({"0"} if field.reserved else set()):
             rows.append(Row(field, cells, len(values) <= 1))
-    return Table(trace, shown, len(numbers) - len(shown), rows)
+    return StateTable(trace, shown, len(numbers) - len(shown), rows)

@@ -160,6 +160,13 @@ def test_the_output_that_a_program_leaves_checks_the_host_too(tmp_path):
     assert (status, sentence.endswith("how the host unpacks or assembles them")) == ("wrong", True)
 
 
+def test_a_right_output_does_not_excuse_a_job_that_was_not_finished(tmp_path):
+    parts = tiles()
+    unknown_mode = capture_of([*parts, *with_field(parts[:1], "CNA_CONV_CON1.CONV_MODE", 1)])
+    status, sentence = judged(leaving(unknown_mode, host_result(NAME, parts), tmp_path))
+    assert (status, "CONV_MODE" in sentence) == ("unchecked", True)
+
+
 def test_the_folder_holds_each_operand_as_an_array_and_raw(tmp_path):
     name = "matmul_m4_k32_n16"
     write_operands(tmp_path, expectation_of(rkdiff.load(f"open:{name}")))

@@ -178,7 +178,7 @@ def is_all_of(found: Found, cube: Array) -> bool:
 
 def _covers(match: Match, block: Array) -> bool:
     """A block that overlaps an array by only a corner may agree there by its packing alone."""
-    return match.is_whole and 2 * match.values.size >= np.count_nonzero(block)
+    return match.is_whole and 2 * match.values.size >= int(np.count_nonzero(block))
 
 
 def _misread(operand: Array, orders: Mapping[str, tuple[int, ...]]) -> Iterator[tuple[str, Array]]:

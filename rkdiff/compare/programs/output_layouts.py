@@ -23,10 +23,10 @@ def odd_layout(view: TraceView, results: Sequence[TaskResult], rows: int, column
     for result in results:
         if result.values is not None and (field := _odd_stride(view, result, rows, columns)):
             return f"task {result.task} leaves gaps in its output that no usual layout has ({field})"
-    (usual, count), *others = Counter(result.address for result in results).most_common() or [(None, 0)]
-    if count >= _FEWEST_ALIKE and len(results) == count + 1 and usual and others[0][0][0] == usual[0]:
-        task = next(result.task for result in results if result.address != usual)
-        return f"task {task} alone writes to another output address"
+    for usual, count in Counter(result.address for result in results).most_common(1):
+        others = [result for result in results if result.address != usual]
+        if count >= _FEWEST_ALIKE and len(others) == 1 and others[0].address[0] == usual[0]:
+            return f"task {others[0].task} alone writes to another output address"
     return ""
 
 

@@ -94,7 +94,7 @@ class Mosaic:
             corners.swapaxes(0, axis)[1:] &= ~empty.swapaxes(0, axis)[:-1]
         for corner in map(tuple, np.argwhere(corners)[:_MOST_CORNERS].tolist()):
             match = self.search.at(BOXES, corner, self.decode(cube)).match
-            fits = (match.agrees & empty[match.window]).all(axis=(1, 2))
+            fits = np.asarray((match.agrees & empty[match.window]).all(axis=(1, 2)))
             if fits[0] and match.values.shape[1:] == cube.shape[1:]:
                 channels = int(np.append(fits, False).argmin())
                 self.add(Tile(task, self.search.at(BOXES, corner, self.decode(cube[:channels]))))
