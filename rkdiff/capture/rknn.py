@@ -36,6 +36,8 @@ _SYNC_PREFIX = "tempMC"
 """Scratch tensors of multi-core schedules. The file holds leftover memory for them, which differs in every build."""
 _CONFIGURATION_SUFFIXES, _CONFIGURATION_SHARE = ("_BScfgTensor", "_BNcfgTensor"), 32
 """The RK3576 reads only the first 32nd of these constants. The rest is leftover memory too."""
+_SHARED_CONFIGURATION_BYTES = 64
+"""What an Add reads of such a constant that it shares with other readers of its input."""
 
 
 class _RootSlot(IntEnum):
@@ -174,7 +176,8 @@ def _buffer(entry: Table, name: str, is_bias: bool, container: Container) -> Buf
         b"" if name.startswith(_SYNC_PREFIX) or not container.has_readable_tasks else container.data_of(entry, number)
     )
     if name.endswith(_CONFIGURATION_SUFFIXES):
-        data = data[: len(data) // _CONFIGURATION_SHARE].ljust(len(data), b"\0")
+        read = max(len(data) // _CONFIGURATION_SHARE, _SHARED_CONFIGURATION_BYTES if "_NamedByInput_" in name else 0)
+        data = data[:read].ljust(len(data), b"\0")
     return Buffer(name, "weights" if is_weights else "bias" if is_bias else "constant", max(size, len(data)), data)
 
 
