@@ -74,6 +74,9 @@ class Calculation:
         self.apply("BY_SIGN", negative, positive, negative_addend, positive_addend)
 
     def look_up(self, table: LookupTable) -> None:
+        """A table's input is an integer. Programs that pass on a board round with a table that changes nothing else."""
+        if not self.integer:
+            self.apply("ROUND")
         self.steps.append(("LOOK_UP", table))
         if self.integer:
             self.apply("ROUND")

@@ -42,7 +42,7 @@ class LookupTable(NamedTuple):
         if self.slope_below:
             result += np.clip(values - inside, -np.inf, 0) * self.slope_below
         if self.slope_above:
-            result += np.clip(values - inside, 0, np.inf) * self.slope_above
+            result += np.where(values > inside, (values - inside) * self.slope_above, 0)
         return result
 
 
@@ -56,7 +56,12 @@ def table_of(task: RunningTask) -> LookupTable:
         return _table_with_own_ends(task, tables, start, 1 << power, *slopes)
     if task["DPU_LUT_CFG.LUT_LO_LE_MUX"] != _END_TO_END:
         task.refuse("DPU_LUT_CFG.LUT_LO_LE_MUX")
-    if task["DPU_LUT_LO_START.LUT_LO_START"] != start + (TABLE_ENTRIES - 1 << power):
+    gap = task["DPU_LUT_LO_START.LUT_LO_START"] - start - (TABLE_ENTRIES - 1 << power)
+    if gap > 0 and not task.dtype("DPU_DATA_FORMAT.OUT_PRECISION").is_integer:
+        # Only the lower table is used. What a value above it gives is not known, and shows as a NaN.
+        rises = np.diff(tables[0], append=tables[0, -1:])
+        return LookupTable(tables[0], rises, float(start), 2.0**power, slopes[0], np.nan)
+    if gap:
         task.refuse("DPU_LUT_LO_START.LUT_LO_START", "unless the tables lie end to end")
     entries = np.concatenate([tables[0, :-1], tables[1]])
     rises = np.append(tables[:, 1:] - tables[:, :-1], np.float32(0))

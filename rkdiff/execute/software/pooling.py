@@ -39,7 +39,7 @@ def pool(task: RunningTask, memory: NpuMemory, from_dpu: Cube | None = None) -> 
     pooled = Calculation(values, integer=dtype.is_integer)
     if method == "AVERAGE":
         if excludes:
-            pooled.apply("MULTIPLY", np.broadcast_to(_shares(task, *sizes, dtype), values.shape).copy())
+            pooled.apply("MULTIPLY", np.broadcast_to(_shares(task, sizes[0], sizes[1], dtype), values.shape).copy())
         for axis in () if excludes else ("HEIGHT", "WIDTH"):
             pooled.apply("MULTIPLY", _reciprocal(task[f"PPU_RECIP_KERNEL_{axis}.RECIP_KERNEL_{axis}"], dtype))
         if dtype.is_integer:
@@ -91,7 +91,8 @@ def _shares(task: RunningTask, height: int, width: int, dtype: DType) -> Cube:
     down = _along(task, np.ones((height, 1, 1)), "AVERAGE", 0.0, "HEIGHT", "TOP")
     across = _along(task, np.ones((width, 1, 1)), "AVERAGE", 0.0, "WIDTH", "LEFT").swapaxes(0, 1)
     first, second = (2**16 // count / 2**16 if dtype.is_integer else 1 / count for count in (down, across))
-    return np.nan_to_num(first * second, posinf=0).astype(np.float64 if dtype.is_integer else np.float32)
+    shares: Cube = np.nan_to_num(first * second, posinf=0)
+    return shares.astype(np.float64 if dtype.is_integer else np.float32)
 
 
 def _reciprocal(stored: int, dtype: DType) -> float:

@@ -53,7 +53,7 @@ def common(task: RunningTask, memory: NpuMemory, stage: str, name: str, consumer
     """The operand that all channels share, on a chip without operand registers. It is the first of the values."""
     _expect(task, consumer)
     address = f"DPU_RDMA_RDMA_{stage}_COMMON_ADDR.{stage}_COMMON_ADDR"
-    return _table(task, memory, address, 1, COMMON_USE[stage], name, "the shared")[0].view(dtype.numpy)
+    return _table(task, memory, address, 1, COMMON_USE[stage], name, "the shared").ravel().view(dtype.numpy)
 
 
 def _table(task: RunningTask, memory: NpuMemory, address: str, blocks: int, use: str, name: str, whose: str) -> Cube:

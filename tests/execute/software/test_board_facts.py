@@ -6,6 +6,7 @@ import pytest
 from rkdiff.hardware.chip import RK3588
 from rkdiff.hardware.dtype import BFLOAT16, FLOAT32, INT4, INT8, INT16, INT32, TF32
 from rkdiff.hardware.shipped_schemas import schema_of
+from rkdiff.hardware.words import WORD, target_of
 from tests.support import npu_tasks
 from tests.support.npu_tasks import CONVOLUTION, COPY, TaskRunner, convolution, copy
 
@@ -62,6 +63,26 @@ def test_minus_exp_lowers_the_exponent_of_an_infinity_and_a_nan_too():
     fields = copy(runner.place(source), runner.place(result), 8, 1, 1) | times_infinity
     runner.run((fields | {"DPU_OUT_CVT_SHIFT.MINUS_EXP": 1}, COPY))
     assert result.view(np.uint16)[:3].tolist() == [0x7801, 0x7800, 0xF800]
+
+
+def test_a_table_rounds_its_input_and_needs_no_upper_half():
+    runner, source, result = (
+        TaskRunner(),
+        np.float16([0, 0.4, 0.9995, 1.6, 2.5, 3.5, 900.5, 4e4]),
+        np.zeros(8, np.float16),
+    )
+    schema = schema_of(RK3588)
+    setup, port = schema.register("DPU_LUT_ACCESS_CFG"), schema.register("DPU_LUT_ACCESS_DATA")
+    writes = [(setup, setup.pack(LUT_ACCESS_TYPE=1)), *((port, entry * 64) for entry in range(512)), (port, 0)]
+    fields = copy(runner.place(source), runner.place(result), 8, 1, 1) | {
+        "DPU_EW_CFG.EW_BYPASS": 0, "DPU_EW_CFG.EW_LUT_BYPASS": 0, "DPU_LUT_CFG.LUT_LO_LE_MUX": 2,
+        "DPU_LUT_INFO.LUT_LE_INDEX_SELECT": 6, "DPU_LUT_INFO.LUT_LO_INDEX_SELECT": 6,
+        "DPU_LUT_LO_START.LUT_LO_START": 2**30,
+    }  # fmt: skip
+    table = np.array([(register.offset, value, target_of(schema, register)) for register, value in writes], WORD)
+    task = np.append(table, npu_tasks.words(fields, COPY))
+    runner.npu.run(runner.place(task), len(task), 1)
+    np.testing.assert_array_equal(result, [0, 0, 1, 2, 2, 4, 900, np.nan])
 
 
 def stored(values, dtype):

@@ -101,7 +101,7 @@ __attribute__((noinline)) static void TYPED(look_up)(V *restrict chunk, const Cu
     for (int j = 0; j < CHUNK; j++) {
         const V x = chunk[j], y = found[1][j] * (positions[j] - wholes[j]) + found[0][j];
         const V slope = SELECT(V, x < low, below, above), beyond = y + (x - insides[j]) * slope;
-        chunk[j] = SELECT(V, (slope != 0) | (x != x), beyond, y);
+        chunk[j] = SELECT(V, ((slope != 0) & (x != insides[j])) | (x != x), beyond, y);
     }
 }
 
