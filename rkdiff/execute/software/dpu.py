@@ -55,6 +55,11 @@ def process(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer) -> tu
     if stored is INT16 and processing is FLOAT16:
         # Nothing converts int16 on the way in, nor back on the way out. The vendor's Sqrt divides fp16 values so.
         stored, output = FLOAT16, FLOAT16 if output is INT16 else output
+    elif stored is INT8 and processing is FLOAT16 and task.holds("DPU_DATA_FORMAT.IN_PRECISION", "FLOAT16"):
+        # Nor does anything convert int8. tinygrad divides one plane of fp16 values with the reader left at int8.
+        if task[_CHANNELS] > task.chip.atom_channels(FLOAT16):
+            task.refuse("DPU_RDMA_RDMA_FEATURE_MODE_CFG.IN_PRECISION", "for several planes of float16")
+        stored = FLOAT16
     source = rdma.main_input(task, memory, _FROM_MEMORY, stored)
     values = Calculation(source, None if task[_UNPOOLING] else (*source.shape[:2], task[_CHANNELS]))
     _Stages(task, memory, values, processing).apply(output)

@@ -85,6 +85,13 @@ def test_a_table_rounds_its_input_and_needs_no_upper_half():
     np.testing.assert_array_equal(result, [0, 0, 1, 2, 2, 4, 900, np.nan])
 
 
+def test_one_plane_of_fp16_reaches_the_dpu_unchanged_from_a_reader_that_is_left_at_int8():
+    runner, source, result = TaskRunner(), ramp(2) / 4, np.zeros((2, 8), np.float16)
+    fields = without(copy(runner.place(source), runner.place(result), 8, 1, 2), "DPU_RDMA_RDMA_FEATURE_MODE_CFG")
+    runner.run((fields | {"DPU_DATA_FORMAT.IN_PRECISION": npu_tasks.FLOAT16}, COPY))
+    np.testing.assert_array_equal(result, source)
+
+
 def stored(values, dtype):
     if dtype is INT4:
         nibbles = values.astype(np.int8).reshape(-1, 2).view(np.uint8) & 15
