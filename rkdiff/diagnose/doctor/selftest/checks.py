@@ -17,6 +17,7 @@ import numpy as np
 
 from rkdiff.decode.edit import Edit, with_edits
 from rkdiff.decode.family import register_state
+from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import DEFAULT_CHIP, Chip
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.kernel import rocket
@@ -131,6 +132,10 @@ def _pooling(board: BoardUnderTest) -> str:
 def _several_cores(cores: int, board: BoardUnderTest) -> str:
     if cores > board.cores:
         raise CheckSkipped(f"this NPU has {board.cores} cores")
+    try:
+        open_source(_SHARED[0], SourceOptions(cores=cores, chip=board.chip.name))
+    except RkdiffError:
+        raise CheckSkipped(f"the generator cannot share work between the {board.chip}'s cores") from None
     return _all_right((*_SHARED, f"--cores={cores}"), board)
 
 
@@ -157,6 +162,8 @@ def _runtime_capture(model: Path | None, board: BoardUnderTest) -> str:
 
 def _as_predicted(name: str, compare_values: bool, board: BoardUnderTest) -> str:
     """The stride is halved, so that every access stays inside its buffer."""
+    if not schema_of(board.chip).has_field(name):
+        raise CheckSkipped(f"the {board.chip} has no such field")
     right, file = open_source(_TO_EDIT, SourceOptions(chip=board.chip.name)), f"wrong-{name.partition('.')[2]}"
     halved = Edit(0, schema_of(right.origin.chip).field(name), int(register_state(right).field(name)[0]) // 2)
     save_trace(with_edits(right, [halved]), board.folder / f"{file}.rktrace")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rkdiff.diagnose.doctor.selftest.checks import BoardUnderTest, CheckFailed, CheckSkipped, checks
+from rkdiff.errors import RkdiffError
 from rkdiff.execute.drivers.board import Board
 from rkdiff.util.files import atomic_writer
 
@@ -46,7 +47,7 @@ class SelfTest:
                 self._write(report, [*results, CheckResult(name, "started", "it never ended")], board)
                 try:
                     results.append(CheckResult(name, "passed", check(board)))
-                except CheckFailed as failure:
+                except (CheckFailed, RkdiffError) as failure:
                     results.append(CheckResult(name, "failed", str(failure)))
                 except CheckSkipped as reason:
                     results.append(CheckResult(name, "skipped", str(reason)))
