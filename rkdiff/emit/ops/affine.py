@@ -72,7 +72,8 @@ class Affine(Work):
         """In int8 the gain fills 16 bits, even where it is 1, so that the offset has fine steps."""
         gain, offset = (constant and constant.values().reshape(-1) for constant in (self.gain, self.offset))
         if (quantisation := self.input.quantisation) is None:
-            return Operands(*(x if x is None else _fitted(x, kind) for x, kind in ((gain, "<f2"), (offset, "<f4"))))
+            halves = None if gain is None else _fitted(gain, "<f2")
+            return Operands(halves, None if offset is None else _fitted(offset, "<f4"))
         real = np.ones(1, np.float32) if gain is None else gain
         step = float(np.abs(real).max()) / _LARGEST_GAIN or 1
         rounded = np.rint if self.gain and self.offset else np.trunc
