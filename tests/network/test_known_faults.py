@@ -61,6 +61,10 @@ FAULTS = {
     "2 * exp(x) - 1": (("Elu", MAP, {"alpha": 2.0}), lambda x: np.where(x < 0, np.minimum(2 * np.exp(x) - 1, 0), x)),
     "first of the exponents, 1": (("Pow", (2, 3), floats(1, 2, 3), {}), lambda x: x),
     "clips to [0, 0.5]": (("ThresholdedRelu", MAP, {"alpha": 0.5}), lambda x: x.clip(0, 0.5)),
+    "one over the width": (
+        ("Softmax", (1, 16, 1, 8), {"axis": 2}),
+        lambda x: as_onnx("Softmax", (1, 16, 1, 8), axis=3)(x),
+    ),
     "antialias": (
         resize((3, 3), mode="linear", antialias=1),
         lambda x: as_onnx(*resize((3, 3))[:-1], mode="linear")(x),

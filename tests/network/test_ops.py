@@ -169,6 +169,15 @@ def test_a_mask_ruins_the_scale_of_an_int8_attention_and_that_is_no_defect(repor
     assert "the scores and any mask share one int8 scale, whose step is about 39" in attention["reason"]
 
 
+def test_small_probabilities_that_an_int8_matmul_rounds_again_are_no_defect(report):
+    odds = np.exp(normal(1, 1, 512, 40))
+    odds /= odds.sum(axis=2, keepdims=True)
+    odds[0, 0, 0, 0] = 1
+    np.savez("x.npz", x=normal(1, 1, 32, 512) + 2, x1=odds)
+    found = report("layers", one_node("MatMul", (1, 1, 32, 512), odds.shape), "--input", "x.npz", "--int8")
+    assert (found["first_defect"], found["layers"][-1]["verdict"]) == (None, "poor scale")
+
+
 def test_the_tables_of_an_lstm_whose_gates_saturate_are_an_approximation(report):
     np.save("loud.npy", np.tile(8 * normal(1, 1, 24), (24, 1, 1)))
     (layer,) = report("layers", recurrent("LSTM", 24, 24, 32)(), "--input", "loud.npy")["layers"]

@@ -16,7 +16,7 @@ from rkdiff.workload.inputs import Array, Arrays
 LEAST_EXP = 2.0**-14
 """The smallest entry of the table from which a softmax reads exp(x - max)."""
 _INT8_STEPS = 255
-_PROBABILITY_STEPS = 127
+_SYMMETRIC_STEPS = 127
 _LEAST_MASK = -1e4
 """The compiler calibrates an attention mask's minus infinity as this."""
 _SIGMOID_END = 6.3
@@ -63,7 +63,7 @@ class SoftmaxLayer:
     def with_int8_inside(self, step: float) -> Array:
         def rounded(scores: Array) -> Array:
             odds = self._softmax(np.rint(np.maximum(scores, _LEAST_MASK) / step) * step, LEAST_EXP)
-            return np.asarray(np.rint(odds * _PROBABILITY_STEPS) / _PROBABILITY_STEPS)
+            return np.asarray(np.rint(odds * _SYMMETRIC_STEPS) / _SYMMETRIC_STEPS)
 
         return self._through(rounded)
 
@@ -78,6 +78,12 @@ class SoftmaxLayer:
 
     def _tensor(self, name: str, known: Arrays) -> Array:
         return known[name] if name in known else self.reference.compute([name], known)[0][name]
+
+
+def without_zero_point(values: Array, bounds: tuple[float, float]) -> Array:
+    """The second operand of an int8 MatMul, which the input converter rounds again to a symmetric scale."""
+    step = max(map(abs, bounds)) / _SYMMETRIC_STEPS
+    return np.asarray(np.rint(values / step) * step)
 
 
 def saturate_gates(node: onnx.NodeProto) -> None:

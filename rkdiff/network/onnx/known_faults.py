@@ -24,6 +24,10 @@ _EXPLAINS = 3
 _WIDEST_INT8_SOFTMAX = 8176
 _MAX_TILE, _GATE_GROUP, _BATCH_GROUP, _RESIZE_GROUP = 128, 16, 4, 64
 """The sizes in which the compiler splits or pads an attention, a GRU, an LSTM and a Resize."""
+_UNPAIRED_PLANE = (
+    "the conversion of {} channels to int8 reads fp16 planes in pairs, "
+    "and the last plane of the last pair lies past the op's scratch memory"
+)
 _REPEATING_MODES = (("asymmetric", "floor"), ("half_pixel", "round_prefer_floor"))
 
 
@@ -35,6 +39,7 @@ class CompiledNode:
     op: Op
     tensors: dict[str, Tensor]
     reference: OnnxReference
+    finished: bool
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -63,7 +68,7 @@ def known_causes(
     causes += (cause for op in ops for cause in _in_int16(op, tensors))
     for node in map(reference.model.node_proto, part):
         op = next((op for op in ops if node.op_type in op.type), ops[-1])
-        compiled = CompiledNode(node, op, tensors, reference)
+        compiled = CompiledNode(node, op, tensors, reference, finished=run is not None)
         causes += _lost_in_the_file(compiled) if op.type == node.op_type else ()
         causes += _CAUSES[node.op_type](compiled) if node.op_type in _CAUSES else ()
     return causes
@@ -217,6 +222,12 @@ def _softmax(compiled: CompiledNode) -> Iterator[str]:
             f"the largest score of each query is found in tiles of {_MAX_TILE} queries, and the tile for the last of "
             f"{tokens} has no gap between its planes, so that query's scores are shifted by a wrong maximum"
         )
+    if compiled.on_npu and compiled.attributes.get("axis") == 2 and compiled.sides()[0][2:-1] == (1,):
+        yield "the compiler takes a softmax over a height of 1 for one over the width"
+    if "Attention" in compiled.op.type and result.dtype == "int8" and not compiled.finished:
+        keys, atom = compiled.sides()[0][-1], result.native_shape[-1]
+        if 0 < keys % atom <= atom // 2:
+            yield _UNPAIRED_PLANE.format(keys)
     if not compiled.on_npu or "Softmax" not in compiled.op.type or result.dtype != "int8" or result.layout != "planar":
         return
     channels, atom = result.shape[1], result.native_shape[-1]
@@ -225,11 +236,8 @@ def _softmax(compiled: CompiledNode) -> Iterator[str]:
             f"the map is {result.shape[3]:,} wide, so the conversion to int8 is split, "
             "and its parts read every second fp16 plane without the gap between rows"
         )
-    if 0 < channels % atom <= atom // 2:
-        yield (
-            f"the conversion of {channels} channels to int8 reads fp16 planes in pairs, "
-            "and the last plane of the last pair lies past the op's scratch memory"
-        )
+    if 0 < channels % atom <= atom // 2 and not compiled.finished:
+        yield _UNPAIRED_PLANE.format(channels)
 
 
 _CAUSES: dict[str, Callable[[CompiledNode], Iterator[str]]] = {

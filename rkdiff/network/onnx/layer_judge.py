@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkdiff.network.onnx.fused_ops import SoftmaxLayer, saturate_gates
+from rkdiff.network.onnx.fused_ops import SoftmaxLayer, saturate_gates, without_zero_point
 from rkdiff.network.onnx.harm import harmless_clipping, parts_of, pruned_channels
 from rkdiff.network.onnx.judge import Evidence, bounds_of, judge
 from rkdiff.network.onnx.matching import TensorMatch
@@ -22,7 +22,7 @@ from rkdiff.numerics.verdicts import Judgement, find_clipping
 from rkdiff.trace import Op
 from rkdiff.workload.inputs import Array, Arrays
 
-_ATTENTION = "exSDPAttention"
+_ATTENTION, _MATMUL = "exSDPAttention", "exMatMul"
 _SHRINKING = (0.7, 0.4)
 """Without calibration samples, a layer is tried again on its input times these."""
 
@@ -118,12 +118,22 @@ class LayerJudge:
         quantised = run.coarseness or any(match.scale for match in (run.match, *run.inputs.values()))
         table, attention = activation_in(run.ops), self._int8_attention(run, arriving)
 
+        converted = {name for op in run.ops if op.type == _MATMUL for name in op.inputs[1:2]}
+        rounded_again = {
+            name: each for name, each in run.inputs.items() if each.scale and each.tensor.name in converted
+        }
+
         def with_errors_inside() -> Array:
+            if rounded_again:
+                coarser = {
+                    name: without_zero_point(arriving[name], bounds_of(each)) for name, each in rounded_again.items()
+                }
+                return self.computed(source, {**arriving, **coarser})
             if attention:
                 return attention.with_int8_inside(attention.score_step(self._calibrated))
             return self.reference.compute_altered(source, arriving, saturate_gates)
 
-        inside = with_errors_inside if attention or (table and table.recurrent) else None
+        inside = with_errors_inside if rounded_again or attention or (table and table.recurrent) else None
         return Evidence(
             run.match,
             actual,
