@@ -74,7 +74,7 @@ def _in_slices(weights: Floats, count: int, slices: Sequence[int], fp16_slices: 
     for number, kernels in enumerate(np.split(weights, count)):
         cuts = edges - number * channels % edges[-1]
         pieces = np.split(kernels, cuts[(cuts > 0) & (cuts < channels)], axis=1)
-        numbered = enumerate(pieces, np.count_nonzero(cuts <= 0))
+        numbered = enumerate(pieces, int(np.count_nonzero(cuts <= 0)))
         rounded = [piece if index in fp16_slices else _in_int8(piece, None) for index, piece in numbered]
         groups.append(np.concatenate(rounded, axis=1))
     return np.concatenate(groups)
