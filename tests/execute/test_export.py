@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from rkdiff.capture.rknn import read_rknn
-from rkdiff.emit.generate import generate
+from rkdiff.emit.generate import generate, generate_model
 from rkdiff.errors import RkdiffError
 from rkdiff.execute.export import c_arrays, python_arrays
 from rkdiff.execute.loader import loaded_trace
 from rkdiff.execute.runner import run_trace
+from rkdiff.hardware.chip import chip_named
 from rkdiff.trace import Buffer
 from rkdiff.virtual.device import VirtualNpu
 from rkdiff.workload.shape import Shape
@@ -26,7 +27,7 @@ def run_exported(program, tmp_path):
         subprocess.run(build, cwd=tmp_path, check=True)
         random = np.random.default_rng(0)
         inputs = [random.normal(size=tensor.shape).astype(np.float32) for tensor in trace.tensors_of("input")]
-        with VirtualNpu(["rknpu"], strict_sync=True) as npu:
+        with VirtualNpu(["rknpu"], strict_sync=True, chip=trace.origin.chip) as npu:
             given, command = b"".join(map(np.ndarray.tobytes, inputs)), [tmp_path / "run", "/dev/dri/card1"]
             done = subprocess.run(command, input=given, env=npu.environment(), capture_output=True, timeout=300)
         assert [problem for problem in npu.problems if problem.severity == "error"] == []
@@ -52,6 +53,19 @@ def test_a_c_program_runs_a_convolution(run_exported, shape, cores):
 def test_a_c_program_runs_a_network(vendor, run_exported, name, cores):
     done, expected = run_exported(vendor_build(name, cores))
     np.testing.assert_array_equal(np.frombuffer(done.stdout, np.float32), expected)
+
+
+@pytest.mark.parametrize(("chip", "cores"), [("rk3588", 3), ("rk3568", 1)])
+def test_a_c_program_runs_an_open_stream(run_exported, chip, cores):
+    pytest.importorskip("onnx")
+    from tests.support.networks import resnet18
+
+    if chip == "rk3588":
+        trace = generate_model(resnet18(small=True), cores=cores)
+    else:
+        trace = generate(Shape.parse("c20_h15_w9_oc40_k3"), chip=chip_named(chip))
+    done, expected = run_exported(trace)
+    assert done.stdout == expected.tobytes(), done.stderr
 
 
 def test_cpu_ops_are_named_with_their_operands(vendor, run_exported):
