@@ -9,10 +9,12 @@ from rkdiff.capture.vendor.compile import Target, compile_shape
 from rkdiff.decode.family import register_state
 from rkdiff.errors import RkdiffError
 from rkdiff.workload import operands
+from rkdiff.workload.model import Workload
 from rkdiff.workload.shape import Shape
 from tests.support.rockchip_formulas import SAME_AS_RK3588, quantities
 
 CHIPS = "rk3568", "rk3576", "rk3562"
+FULLY_NAMED = CHIPS[:2]
 
 
 def random_shapes(count, seed):
@@ -33,27 +35,47 @@ def random_shapes(count, seed):
     return shapes
 
 
+def image_shapes(count, seed):
+    """First layers, whose input is packed pixels."""
+    draw = random.Random(seed)
+    return [
+        Shape(
+            draw.choice([1, 3, 3, 4]), draw.randint(8, 40), draw.choice([32, 64, draw.randint(8, 70)]),
+            draw.randint(2, 70), size, size, stride=draw.choice([1, 2]), pads=(draw.choice([0, size // 2]),) * 4,
+            bias=draw.random() < 0.6, relu=draw.random() < 0.5, int8=draw.random() < 0.6,
+        )
+        for size in (draw.choice([1, 3, 3, 5, 7]) for _ in range(count))
+    ]  # fmt: skip
+
+
 @cache
 def built(shape, chip):
     """The one-core trace and its convolution tasks. The input is off centre, so that zero points vary."""
     sample = operands.seeded_input(shape) + shape.in_channels % 7 / 8
-    with mock.patch.object(operands, "seeded_input", return_value=sample):
+    with mock.patch.object(Workload, "seeded_inputs", return_value=[sample]):
         trace = compile_shape(shape, target=Target(chip, cached=False)).schedule()
     return trace, [number for number, task in enumerate(trace.tasks) if trace.ops[task.op].type.startswith("Conv")]
 
 
-def readings(shape, chip, schema=None):
-    """For each field with a formula, what the stream holds and what it should. Empty unless it is one task."""
-    (trace, tasks), (reference, reference_tasks) = built(shape, chip), built(shape, "rk3588")
-    if len(tasks) != 1:
-        return {}
-    zero_point = trace.tensors_of("input")[0].zero_points[0] if shape.int8 else 0
-    on_rk3588 = register_state(reference)
-    expected = quantities(chip, shape, zero_point)
-    expected |= {name: int(on_rk3588.quantity(name)[reference_tasks[0]]) for name in SAME_AS_RK3588}
+def fields_in_effect(shape, chip, schema=None):
+    """What each field stands for, addresses and links aside. Empty unless the convolution is one task."""
+    trace, tasks = built(shape, chip)
     state = register_state(trace, schema)
     return {
-        name: (int(state.quantity(name)[tasks[0]]), expected[name])
-        for name, field in state.schema.fields.items()
-        if name in expected and state.in_effect(field.register)[tasks[0]]
+        field.full_name: int(state.quantity(field.full_name)[tasks[0]])
+        for register in state.registers
+        if len(tasks) == 1 and register.block != "PC" and "unknown" not in register.notes
+        if state.in_effect(register.name)[tasks[0]]
+        for field in register.fields
+        if not field.is_address
     }
+
+
+def readings(shape, chip, schema=None):
+    """For each field with a formula, what the stream holds and what it should. Empty unless it is one task."""
+    held, source = fields_in_effect(shape, chip, schema), built(shape, chip)[0].tensors_of("input")[0]
+    reference, reference_tasks = built(shape, "rk3588")
+    on_rk3588 = register_state(reference)
+    expected = quantities(chip, shape, *((source.zero_points[0], source.scales[0]) if shape.int8 else (0,)))
+    expected |= {name: int(on_rk3588.quantity(name)[reference_tasks[0]]) for name in SAME_AS_RK3588}
+    return {name: (value, expected[name]) for name, value in held.items() if name in expected}
