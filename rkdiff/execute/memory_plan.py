@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from rkdiff.errors import RkdiffError
+from rkdiff.hardware.chip import chip_named
 from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.trace import Buffer, Trace
 from rkdiff.util import limits
+from rkdiff.util.integers import round_up
 
 CONTENT_ROLES = ("weights", "bias", "constant")
 _UNKNOWN_SIZE = 4 * limits.MIB
@@ -40,6 +42,8 @@ def plan_memory(trace: Trace) -> list[PlannedMemory]:
         size = max(offset + _size(buffer) for buffer, offset in located)
         if shared or buffers[0].role in ("bias", "constant"):
             size += _OVERREAD_BYTES
+        elif buffers[0].role == "weights":
+            size = round_up(size, chip_named(trace.origin.chip).buffer_alignment)
         is_written = any(buffer.name in written for buffer in buffers)
         plan.append(PlannedMemory(f"arena {name}" if shared else name, size, is_written, located))
     return plan

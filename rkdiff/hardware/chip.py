@@ -225,6 +225,7 @@ RK3576 = replace(
     shared_banks=16,
     bank_bytes=64 * 1024,
     max_row_entries=6144,
+    memory_bytes_per_cycle=7.4,
     max_tasks_per_start=65535,
 )
 RK3568 = replace(
@@ -251,6 +252,7 @@ RK3568 = replace(
     min_kernel_group=8,
     depthwise_channels_per_cycle=32,
     dpu_elements_per_cycle=4,
+    memory_bytes_per_cycle=6.57,
     link_unit_words=1,
 )
 DEFAULT_CHIP = RK3588
@@ -290,7 +292,8 @@ CHIPS = {
     )
 }
 MAX_CORES = max(chip.cores for chip in CHIPS.values())
-MODELLED_CHIPS = " and ".join(chip.name for chip in CHIPS.values() if chip.modelled)
+*_OTHERS, _LAST = (chip.name for chip in CHIPS.values() if chip.modelled)
+MODELLED_CHIPS = f"{', '.join(_OTHERS)} and {_LAST}"
 """Their names, for messages."""
 NEUTRON_REFUSAL = (
     "Neutron's microcode is undocumented, so rkdiff does not decode it; "

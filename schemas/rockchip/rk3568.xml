@@ -302,7 +302,8 @@
   </reg32>
   <reg32 offset="0x300c" name="MISC_CFG">
     <bitfield name="DW_EN" pos="1"/>
-    <bitfield name="PROC_PRECISION" low="12" high="14" rk:was="CORE_MISC_CFG.PRECISION"/>
+    <bitfield name="PROC_PRECISION" low="12" high="14" rk:was="CORE_MISC_CFG.PRECISION"
+        brief="The type of the products. The compiler writes FLOAT16 for BFLOAT16 too."/>
   </reg32>
   <reg32 offset="0x3010" name="DATAOUT_SIZE_0">
     <bitfield name="DATAOUT_WIDTH" low="0" high="15" add="1"/>
@@ -614,7 +615,7 @@
     <bitfield name="KERNEL_STRIDE_HEIGHT" low="9" high="11" add="1"/>
     <bitfield name="UNPOOLING_EN" pos="12"/>
     <bitfield name="POOLING_METHOD" pos="13"/>
-    <bitfield name="LINE_NOTCH_ADDR" low="19" high="31"/>
+    <bitfield name="LINE_NOTCH_ADDR" low="19" high="31" brief="Atoms to skip after each row of either operand."/>
   </reg32>
   <reg32 offset="0x504c" name="RDMA_SURF_NOTCH">
     <bitfield name="SURF_NOTCH_ADDR" low="3" high="31" type="int"/>

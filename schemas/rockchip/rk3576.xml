@@ -499,7 +499,8 @@
   <reg32 offset="0x40d0" name="WDMA_MASK" brief="The bytes of an atom that are written.">
     <bitfield name="BYTE_MASK" low="0" high="15" rk:usual="0xffff"
         brief="A bit for each byte. The compiler sets all; on a board, bytes without theirs stay unwritten."/>
-    <bitfield name="DEAL_RUNS" pos="19" brief="Guess: values go to the RUN_COUNT runs in turn, as in a softmax."/>
+    <bitfield name="ACROSS_PLANES" pos="19" rk:arithmetic="no"
+        brief="Not known. The compiler sets it where a softmax takes the maximum of several planes."/>
     <bitfield name="WDMA_EN" pos="22" rk:usual="1" rk:arithmetic="no" brief="Not known. The compiler always sets it."/>
   </reg32>
   <reg32 offset="0x4100" name="LUT_ACCESS_CFG">

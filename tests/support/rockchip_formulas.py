@@ -99,7 +99,7 @@ def _common(chip, s, zero_point):
 
 
 def _converter(s, zero_point, scale):
-    """For uint8 pixels: stored = (pixel * SCALE >> TRUNCATE) + OFFSET, with a SCALE of 15 bits. A triple for each lane."""
+    """For uint8 pixels: stored = (pixel * SCALE >> TRUNCATE) + OFFSET, with a SCALE of 15 bits. A triple a lane."""
     fraction, exponent = math.frexp(1 / scale)
     used = (round(fraction * 2**15), 15 - exponent, zero_point) if s.int8 else (2**14, 14, 0)
     return [used if is_packed(s) and lane < s.in_channels else (1, 0, 0) for lane in range(4)]

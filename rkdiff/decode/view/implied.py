@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _RDMA = "DPU_RDMA_RDMA"
 _WIDTH, _HEIGHT, _CHANNELS = (f"DPU_DATA_CUBE_{size}.{size}" for size in ("WIDTH", "HEIGHT", "CHANNEL"))
+_OPERAND_LINE_GAP = f"{_RDMA}_DATA_CUBE_HEIGHT.EW_LINE_NOTCH_ADDR"
 _DEAL = "DPU_FEATURE_MODE_CFG.TP_EN"
 
 
@@ -72,8 +73,9 @@ def _written_width(view: Reader) -> Any:
 
 
 def _operand_plane_gap(view: Reader) -> Any:
-    pixels = view[f"{_RDMA}_DATA_CUBE_HEIGHT.HEIGHT"] * view[f"{_RDMA}_DATA_CUBE_WIDTH.WIDTH"]
-    return view[f"{_RDMA}_EW_SURF_STRIDE.EW_SURF_STRIDE"] - pixels
+    width = view[f"{_RDMA}_DATA_CUBE_WIDTH.WIDTH"]
+    rows = (view[f"{_RDMA}_DATA_CUBE_HEIGHT.HEIGHT"] - 1) * (width + view[_OPERAND_LINE_GAP])
+    return view[f"{_RDMA}_EW_SURF_STRIDE.EW_SURF_STRIDE"] - rows - width
 
 
 def _pooled_element_size(view: Reader) -> Any:
@@ -110,6 +112,7 @@ _IMPLIED = (
         f"{_RDMA}_FEATURE_MODE_CFG.MRDMA_DISABLE", f"{_RDMA}_FEATURE_MODE_CFG.FLYING_MODE",
         lambda view: 1 - view[f"{_RDMA}_FEATURE_MODE_CFG.FLYING_MODE"],
     ),
+    Implied(_OPERAND_LINE_GAP, f"{_RDMA}_SRC_DMA_CFG.LINE_NOTCH_ADDR"),
     Implied(f"{_RDMA}_EW_SURF_NOTCH.EW_SURF_NOTCH", f"{_RDMA}_EW_SURF_STRIDE.EW_SURF_STRIDE", _operand_plane_gap),
     Implied("PPU_RDMA_RDMA_DATA_FORMAT.IN_PRECISION", "PPU_RDMA_RDMA_DATA_FORMAT.PROC_PRECISION", _pooled_element_size),
 )  # fmt: skip

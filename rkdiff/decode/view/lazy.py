@@ -16,7 +16,8 @@ else:
         def __get__(self, view: Any, owner: Any = None) -> Any:
             if view is None:
                 return self
-            value = view.__dict__[self._name] = self._formula(view)
+            value = self._formula(view)
+            setattr(view, self._name, value)
             return value
 
 

@@ -118,6 +118,11 @@ class TaskView(FieldReader[N, B]):
         return self.convolves & (pixels != sent) & same_volume
 
     @property
+    def multiplier_precision(self) -> str:
+        """The field that tells the multiplier array its type. On some chips the array is a block of its own."""
+        return next(filter(self.has, ("CMAC_MISC_CFG.PROC_PRECISION", "CORE_MISC_CFG.PROC_PRECISION")))
+
+    @property
     def _keeps_shape(self) -> B:
         """False where the writer is given a shape of its own, as in the vendor's Resize."""
         width, height, channels = (self[f"DPU_DATA_CUBE_{size}.{size}"] for size in ("WIDTH", "HEIGHT", "CHANNEL"))

@@ -23,7 +23,7 @@ def convolve(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, weig
     """Fetch the operands. The sums are computed when the result is stored."""
     task.require_zero("CNA_DCOMP_CTRL.DECOMP_CONTROL", "CNA_FC_CON0.FC_SKIP_EN")
     dtype = task.dtype("CNA_CONV_CON1.PROC_PRECISION")
-    for name in "CNA_CONV_CON1.IN_PRECISION", "CORE_MISC_CFG.PROC_PRECISION":
+    for name in "CNA_CONV_CON1.IN_PRECISION", task.multiplier_precision:
         if task.dtype(name) is not dtype:
             task.refuse(name, f"in a convolution of {dtype}")
     task.choice("CNA_CONV_CON1.CONV_MODE", "DIRECT", "DEPTHWISE")

@@ -9,7 +9,7 @@ import numpy as np
 
 from rkdiff.decode.view.task import COMMON_USE
 from rkdiff.execute.device import ExecutionError
-from rkdiff.execute.software import lookup, rdma
+from rkdiff.execute.software import lookup, rdma, runs
 from rkdiff.execute.software.arithmetic import BINARY, UNARY, Calculation
 from rkdiff.execute.software.cbuf import ConvolutionBuffer
 from rkdiff.execute.software.convolution import convolve
@@ -47,8 +47,8 @@ def process(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer) -> tu
             values.shift_right(task["CORE_CLIP_TRUNCATE.CLIP_TRUNCATE"], task.on("CORE_CLIP_TRUNCATE.ROUND_TYPE"))
         _Stages(task, memory, values, processing).apply(output)
         # On a chip whose writer has no sizes of its own, the writer does the cutting.
-        if task.recuts_convolution and task.has("DPU_WDMA_SIZE_1.WIDTH_WDMA"):
-            values = Calculation(values.result(output.numpy).reshape(cube))
+        if runs.regroups(task) or (task.recuts_convolution and task.has("DPU_WDMA_SIZE_1.WIDTH_WDMA")):
+            values = Calculation(_recut(task, values.result(output.numpy), *cube[:2]))
         return values, output
 
     stored = task.dtype("DPU_RDMA_RDMA_FEATURE_MODE_CFG.IN_PRECISION", *_STORED_TYPES)
@@ -71,6 +71,12 @@ def process(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer) -> tu
         result[..., task[_REAL_CHANNELS] :] = task.constant("DPU_OFFSET_PEND.OFFSET_PEND", output)
         values = Calculation(result)
     return values, output
+
+
+def _recut(task: RunningTask, pixels: Cube, height: int, width: int) -> Cube:
+    """Atoms arrive pixel by pixel, and fill the DPU's cube plane by plane."""
+    planes = atoms_of(pixels, task.chip).reshape(-1, height, width)
+    return np.ascontiguousarray(planes.transpose(1, 2, 0)).view(pixels.dtype)
 
 
 def _enlarged(task: RunningTask, values: Calculation, pixels: Cube) -> Cube:
@@ -254,10 +260,12 @@ class _Stages:
         task, values = self._task, self._values
         scale = task.constant("DPU_OUT_CVT_SCALE.OUT_CVT_SCALE", INT16)
         offset, shift = task["DPU_OUT_CVT_OFFSET.OUT_CVT_OFFSET"], task["DPU_OUT_CVT_SHIFT.OUT_CVT_SHIFT"]
-        if values.integer and (output.is_integer or not task["DPU_OUT_CVT_SHIFT.MINUS_EXP"]):
+        if values.integer:
             if (scale, offset, shift) != (1, 0, 0):
                 offset_first, ties_away = task.on("DPU_OUT_CVT_SHIFT.CVT_TYPE"), task.on("DPU_OUT_CVT_SHIFT.CVT_ROUND")
                 values.convert(scale, offset, shift, offset_first=offset_first, ties_away=ties_away)
+            if not output.is_integer and (exponent := task["DPU_OUT_CVT_SHIFT.MINUS_EXP"]):
+                values.apply("MULTIPLY", 0.5**exponent)
             return
         # Programs that pass on a board leave the scale at 0 for float32 output, with FP32TOFP16_EN off.
         if output is FLOAT32 and not task["DPU_OUT_CVT_SCALE.FP32TOFP16_EN"]:

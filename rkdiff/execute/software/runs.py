@@ -36,9 +36,8 @@ def _padded_runs(task: RunningTask, content: NDArray[np.uint8], dtype: np.dtype[
     count, length, atom = task[_COUNT], task.positive(_LENGTH), task.chip.atom_bytes
     if count * length > content.size or length % dtype.itemsize:
         raise ExecutionError(f"{content.size:,} bytes are not {count} runs of {length}", field=_LENGTH)
-    values = content[: count * length].view(dtype)
-    dealt = values.reshape(-1, count).T if task["DPU_WDMA_MASK.DEAL_RUNS"] else values.reshape(count, -1)
+    values = content[: count * length].view(dtype).reshape(count, -1)
     fill = task["DPU_OFFSET_PEND.OFFSET_PEND"].to_bytes(4, "little")[: dtype.itemsize]
     runs = np.full((count, -(-length // atom) * atom // dtype.itemsize), np.frombuffer(fill, dtype)[0])
-    runs[:, : dealt.shape[1]] = dealt
+    runs[:, : values.shape[1]] = values
     return runs.ravel().view(np.uint8)
