@@ -79,6 +79,10 @@ class Chip:
     """The output pixels that the multiplier array works through before it changes weights."""
     max_output_channels: int = 0
     """Of one task: the DPU's 13-bit count, less a group of kernels."""
+    pool_line_pixels: int = 0
+    """The outputs that the PPU's line buffer holds, shared between the rows that are under way."""
+    pool_window: int = 0
+    """The largest window that the vendor's compiler gives the PPU."""
     paired_depthwise_weights: bool = False
     """Whether an int8 depthwise weight is the sum of two bytes, which takes the place of a weight offset."""
     paired_int8_kernels: bool = False
@@ -194,6 +198,8 @@ RK3588 = Chip(
     min_kernel_group=16,
     stripe_pixels=16,
     max_output_channels=8160,
+    pool_line_pixels=128,
+    pool_window=7,
     depthwise_channels_per_cycle=64,
     dpu_elements_per_cycle=8,
     memory_bytes_per_cycle=23.65,

@@ -46,7 +46,7 @@ def _check_access(view: Checker, access: Footprint) -> None:
     past = used & (sizes > 0) & (access.size > 0) & (ends > sizes)
     room = _room_in_arena(view.trace, buffers)[index]
     aligned = past & (ends <= rounded_up(sizes, view.chip.buffer_alignment))
-    aligned &= ((room > 0) & ~view.convolves) | (access.role in ("bias", "constant"))
+    aligned &= ((room > 0) & ~view.convolves) | (access.role in ("bias", "constant", "weights"))
     neighbour = past & ~aligned & (ends <= room) & ~view.convolves & (access.role == "input")
     view.report(PAST_BUFFER, past & ~aligned & ~neighbour, name, past_buffer)
     view.report(_INTO_NEIGHBOUR, neighbour & (offsets >= sizes), name, past_buffer)

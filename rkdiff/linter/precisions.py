@@ -12,9 +12,8 @@ _IN_THE_DPU = PRECISIONS.as_warning("No vendor stream and none that passed on a 
 INT16_OUTPUT = Rule("int16-output", "error", "The job is reported to time out.")
 
 _INPUT, _OUTPUT = "CNA_CONV_CON1.IN_PRECISION", "DPU_DATA_FORMAT.OUT_PRECISION"
-_MULTIPLIERS = ("CNA_CONV_CON1.PROC_PRECISION", "CORE_MISC_CFG.PROC_PRECISION")
+_PROCESSING, _WEIGHTS = "CNA_CONV_CON1.PROC_PRECISION", "CNA_CONV_CON1.WEIGHT_PRECISION"
 _DPU = ("DPU_DATA_FORMAT.IN_PRECISION", "DPU_DATA_FORMAT.PROC_PRECISION")
-_ON_SOME_CHIPS = ("CNA_CONV_CON1.WEIGHT_PRECISION", "CMAC_MISC_CFG.PROC_PRECISION")
 
 
 def check(view: Checker) -> None:
@@ -28,7 +27,7 @@ def check(view: Checker) -> None:
     if view.has(name) and view.has(original) and not any(finding.field == original for finding in view.findings):
         reads = view.stage_reads_memory("BS") | view.stage_reads_memory("BN") | view.stage_reads_memory("EW")
         view.expect(_IN_THE_DPU, view.convolves & reads, name, view[original], "the DPU computes in that type")
-    unproven = ~view.holds(_MULTIPLIERS[0], "INT4", "INT16")
+    unproven = ~view.holds(_PROCESSING, "INT4", "INT16")
     view.report(
         INT16_OUTPUT, view.convolves & view.writes_planes & view.holds(_OUTPUT, "INT16") & unproven, _OUTPUT,
         "A convolution writes int16, which is known to work only from int4 and int16; use INT8, INT32 or a float.",
@@ -37,7 +36,7 @@ def check(view: Checker) -> None:
 
 def _check_convolution(view: Checker) -> None:
     """The type that most of the fields name is taken to be the right one."""
-    names = tuple(filter(view.has, (*_MULTIPLIERS, _INPUT, *_DPU, *_ON_SOME_CHIPS)))
+    names = tuple(filter(view.has, (_PROCESSING, view.multiplier_precision, _INPUT, *_DPU, _WEIGHTS)))
     sure = view.sure(*names)
     # A type's code differs between blocks, so types are compared by their names.
     labels = sorted({label for name in names for label in view.field(name).enum.values()})

@@ -499,6 +499,7 @@
   </reg32>
   <reg32 offset="0x4104" name="LUT_ACCESS_DATA">
     <bitfield name="LUT_ACCESS_DATA" low="0" high="15" type="int"/>
+    <bitfield name="RESERVED_0" low="16" high="31"/>
   </reg32>
   <reg32 offset="0x4108" name="LUT_CFG">
     <bitfield name="LUT_ROAD_SEL" pos="0"/>

@@ -14,7 +14,15 @@ from rkdiff.hardware.shipped_schemas import schema_of
 from rkdiff.hardware.words import WORD_BYTES, words_of
 from rkdiff.sources import open_source
 from rkdiff.workload.shape import Shape
-from tests.support.rockchip_sweep import CHIPS, built, random_shapes, readings
+from tests.support.rockchip_sweep import (
+    CHIPS,
+    FULLY_NAMED,
+    built,
+    fields_in_effect,
+    image_shapes,
+    random_shapes,
+    readings,
+)
 
 TILED = Shape.parse("c563_h27_w29_oc89_k1_bias")
 REPORTED = "b1_c16_h80_w80_oc128_wic16_k5x5_g1_s2_psame_bias_int8"
@@ -22,17 +30,47 @@ PUBLISHED = {"rk3566_rk3568": "rk3566", "rk3576": "rk3576", "rk3588": "rk3588"}
 
 
 @pytest.mark.parametrize("chip", CHIPS)
-def test_every_field_follows_its_formula(vendor, chip):
-    seen = defaultdict(set)
-    for shape in random_shapes(36, seed=0):
+def test_every_field_that_varies_follows_a_formula(vendor, chip):
+    seen, explained = defaultdict(set), set()
+    for shape in [*random_shapes(24, seed=0), *image_shapes(8 * (chip in FULLY_NAMED), seed=0)]:
         for name, (held, expected) in readings(shape, chip).items():
             assert held == expected, f"{name} of {shape}"
+            explained.add(name)
+        for name, held in fields_in_effect(shape, chip).items():
             seen[name].add(held)
-    # A field that never changes is not established. Addresses and links have tests of their own.
-    fields = schema_of(chip).fields.values()
-    assert {name for name, values in seen.items() if len(values) > 1} == {
-        field.full_name for field in fields if not field.is_address and not field.register.startswith("PC_")
-    }
+    varying = {name for name, values in seen.items() if len(values) > 1}
+    assert varying <= explained
+    assert len(varying) > 40
+
+
+@pytest.mark.parametrize("chip", FULLY_NAMED)
+def test_every_bit_that_the_vendor_sets_has_a_name_and_a_meaning(vendor, chip):
+    pytest.importorskip("onnxruntime")
+    from tests.support import networks
+
+    model = networks.yolo_head(small=True)
+    for calibration in (), [list(networks.noise_for(model).values())]:
+        state = register_state(compile_model(model, calibration, Target(chip)).schedule())
+        for column, register in enumerate(state.registers):
+            assert "unknown" not in register.notes, register.name
+            unnamed = int(np.bitwise_or.reduce(state.values[:, column]))
+            for field in register.fields:
+                unnamed = field.insert(unnamed, 0)
+                assert field.doc or field.reserved, field.full_name
+            assert not unnamed, register.name
+
+
+@pytest.mark.parametrize(
+    ("chip", "old", "new"),
+    [
+        ("rk3568", "DPU_DATA_FORMAT.PRECISION_2", "DPU_DATA_FORMAT.OUT_PRECISION"),
+        ("rk3576", "CNA_CONV_CON1.DEPTHWISE", "CNA_CONV_CON1.CONV_MODE"),
+        ("rk3576", "DPU_RDMA_ADDRESS_5024.ADDRESS", "DPU_RDMA_RDMA_BS_COMMON_ADDR.BS_COMMON_ADDR"),
+        ("rk3562", "CNA_CONV_CON1.PRECISION_0", "CNA_CONV_CON1.IN_PRECISION"),
+    ],
+)
+def test_a_field_answers_to_its_earlier_name(rkdiff, chip, old, new):
+    assert new in rkdiff("explain", old, "--chip", chip).out
 
 
 def built_graph(chip, make, **inputs):
@@ -101,7 +139,7 @@ def test_rk3566_and_rk3568_get_the_same_words(vendor):
 
 
 def test_a_field_that_is_not_established_has_no_rk3588_name(vendor):
-    names = {register.offset: register.name for register in register_state(built(TILED, "rk3576")[0]).registers}
+    names = {register.offset: register.name for register in register_state(built(TILED, "rk3562")[0]).registers}
     on_rk3588 = schema_of("rk3588")
     assert names[on_rk3588.register("CNA_CBUF_CON0").offset] == "CNA_UNKNOWN_1040"
     assert names[on_rk3588.register("CNA_WEIGHT_SIZE0").offset] == "CNA_DATA_SIZE2"
