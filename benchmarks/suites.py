@@ -151,6 +151,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.suites", description=__doc__.partition("\n")[0])
     parser.add_argument("paths", nargs="+", metavar="NAME=PATH", help=f"{known}; python: their interpreter")
     parser.add_argument("--only", action="append", metavar="PATTERN", help="run only the tests with such names")
+    parser.add_argument("--skip", action="append", default=[], metavar="PATTERN", help="leave out such tests")
     parser.add_argument("--logs", type=Path, metavar="FOLDER", help="keep each test's output and result here")
     parser.add_argument("--resume", action="store_true", help="run only what failed or has no result in --logs")
     parser.add_argument("--timeout", type=float, default=_TIMEOUT_SECONDS, metavar="SECONDS", help="for each test")
@@ -166,6 +167,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         for name, tests in found:
             chosen = [test for test in tests if any(fnmatchcase(test.name, each) for each in arguments.only or "*")]
+            chosen = [test for test in chosen if not any(fnmatchcase(test.name, each) for each in arguments.skip)]
             logs, results = (arguments.logs or Path(temporary)) / name, []
             for result in run_suite(SUITES[name], chosen, logs, arguments.timeout, arguments.resume):
                 details = [f"{result.jobs} jobs", f"{result.cpu_seconds} s of CPU", result.cause, *result.warnings]

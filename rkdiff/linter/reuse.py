@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rkdiff.decode.view import Mask, Numbers
-from rkdiff.linter.checker import Checker, units_for
+from rkdiff.linter.checker import Checker
 from rkdiff.linter.finding import Rule
 
 STALE_WEIGHTS = Rule("stale-weights", "error", "The task computes with whatever the weight banks hold.")
@@ -21,9 +21,10 @@ class _Operand(NamedTuple):
     rule: Rule
     noun: str
     reuse_field: str
-    first_bank: Numbers
-    banks_filled: Numbers
-    banks_given: Numbers
+    start: Numbers
+    """This and the next two are in bytes of the convolution buffer."""
+    size: Numbers
+    room: Numbers
     source: list[Numbers]
     """Two tasks have the same operand if all of these agree."""
 
@@ -41,7 +42,7 @@ def check(view: Checker) -> None:
     for operand, resident in zip(operands, _find_resident(view, operands, order, owners), strict=True):
         rule, noun, name = operand.rule, operand.noun, operand.reuse_field
         reuses = view.sure(name) & ~waits
-        fits: Mask = operand.banks_filled <= operand.banks_given
+        fits: Mask = operand.size <= operand.room
         # The second core of a shared CBUF can use weights as they pass through for the first.
         fits |= (view.cores > 0) & bool(view.chip.shared_banks) & (rule is STALE_WEIGHTS)
         view.expect(rule, reuses & opens, name, 0, f"no earlier task of this job loaded {noun}")
@@ -65,30 +66,30 @@ def _turns(view: Checker) -> tuple[Numbers, Numbers]:
 
 def _operands(view: Checker) -> Iterator[_Operand]:
     """Features start at bank 0 and weights at bank DATA_BANK: the vendor's GRU keeps three sets of weights that way."""
-    data_banks, bank = view["CNA_CBUF_CON0.DATA_BANK"], view.chip.bank_bytes
-    after_data = view.weights_start_byte // bank
+    bank = view.chip.bank_bytes
     sizes = ("CNA_DATA_SIZE0.DATAIN_WIDTH", "CNA_DATA_SIZE0.DATAIN_HEIGHT", "CNA_DATA_SIZE1.DATAIN_CHANNEL")
     source = [view.buffers("CNA_FEATURE_DATA_ADDR"), *(view[name] for name in (view.input_walk.address, *sizes))]
-    filled = units_for(view.cbuf_input_bytes, bank)
-    first = view.first_data_bank
-    yield _Operand(STALE_DATA, "input rows", "CNA_CBUF_CON0.DATA_REUSE", first, filled, data_banks, source)
+    start, room = view.first_data_bank * bank, view["CNA_CBUF_CON0.DATA_BANK"] * bank
+    yield _Operand(STALE_DATA, "input rows", "CNA_CBUF_CON0.DATA_REUSE", start, view.cbuf_input_bytes, room, source)
 
-    size, given = view["CNA_WEIGHT_SIZE0.WEIGHT_BYTES"], view["CNA_CBUF_CON0.WEIGHT_BANK"]
-    source = [view.buffers("CNA_DCOMP_ADDR0"), view["CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0"], size, after_data]
-    filled = units_for(size, bank)
-    yield _Operand(STALE_WEIGHTS, "weights", "CNA_CBUF_CON0.WEIGHT_REUSE", after_data, filled, given, source)
+    size, room = view["CNA_WEIGHT_SIZE0.WEIGHT_BYTES"], view["CNA_CBUF_CON0.WEIGHT_BANK"] * bank
+    source = [view.buffers("CNA_DCOMP_ADDR0"), view["CNA_DCOMP_ADDR0.DECOMPRESS_ADDR0"], size]
+    yield _Operand(STALE_WEIGHTS, "weights", "CNA_CBUF_CON0.WEIGHT_REUSE", view.weights_start_byte, size, room, source)
 
 
 def _find_resident(view: Checker, operands: list[_Operand], order: Numbers, owners: Numbers) -> Mask:
-    """For each operand and task, whether the banks hold that operand when the task starts."""
+    """For each operand and task, whether the buffer holds that operand in its place when the task starts."""
     resident = np.zeros((len(operands), len(view.tasks)), bool)
     sources = [list(zip(*(values.tolist() for values in (*each.source, owners)), strict=True)) for each in operands]
-    content: dict[int, tuple[int, ...]] = {}
+    # The end and the source of each operand that is still whole, by its first byte.
+    content: dict[int, tuple[int, tuple[int, ...]]] = {}
     for task in order.tolist():
         for number, operand in enumerate(operands):
-            first, source = int(operand.first_bank[task]), sources[number][task]
-            banks = range(first, first + min(operand.banks_filled[task], operand.banks_given[task]))
-            resident[number, task] = all(content.get(bank) == source for bank in banks)
+            start, source = int(operand.start[task]), sources[number][task]
+            end = start + int(min(operand.size[task], operand.room[task]))
+            held_end, held_source = content.get(start, (start, ()))
+            resident[number, task] = held_source == source and held_end >= end
             if not view[operand.reuse_field][task]:
-                content.update(dict.fromkeys(banks, source))
+                content = {first: held for first, held in content.items() if held[0] <= start or first >= end}
+                content[start] = end, source
     return resident

@@ -43,6 +43,12 @@ _ALWAYS_EQUAL = {
 
 def check(view: Checker) -> None:
     _check_constants(view)
+    # For the writer that counts its last group apart, the vendor's compiler gives these fields values of their own.
+    if not view.has("DPU_BS_OW_CFG.SIZE_E_LAST"):
+        _check_copies(view)
+
+
+def _check_copies(view: Checker) -> None:
     reported = {finding.field for finding in view.findings}
     for name, original in _ALWAYS_EQUAL.items():
         # The difference is no news where another rule has found which of the two is wrong.
