@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rkdiff.workload.model import Operation, Sizes
+from rkdiff.workload.sizes import ConvSizes
 
 
 @dataclass(frozen=True)
-class ConvGeometry:
+class ConvGeometry(ConvSizes):
     in_channels: int
     height: int
     width: int
@@ -52,40 +53,3 @@ class ConvGeometry:
             given.get("group", 1 if weights else input[1]),
             strides, (before[0], before[1], after[0], after[1]), dilations,
         )  # fmt: skip
-
-    @property
-    def weight_channels(self) -> int:
-        return self.in_channels // self.groups
-
-    @property
-    def depthwise(self) -> bool:
-        return 1 < self.groups == self.in_channels == self.out_channels
-
-    @property
-    def span_height(self) -> int:
-        """Input rows under one dilated kernel."""
-        return (self.kernel_height - 1) * self.dilations[0] + 1
-
-    @property
-    def span_width(self) -> int:
-        return (self.kernel_width - 1) * self.dilations[1] + 1
-
-    @property
-    def out_height(self) -> int:
-        return (self.height + self.pads[0] + self.pads[2] - self.span_height) // self.strides[0] + 1
-
-    @property
-    def out_width(self) -> int:
-        return (self.width + self.pads[1] + self.pads[3] - self.span_width) // self.strides[1] + 1
-
-    @property
-    def input_shape(self) -> tuple[int, int, int, int]:
-        return self.batch, self.in_channels, self.height, self.width
-
-    @property
-    def weight_shape(self) -> tuple[int, int, int, int]:
-        return self.out_channels, self.weight_channels, self.kernel_height, self.kernel_width
-
-    @property
-    def output_shape(self) -> tuple[int, int, int, int]:
-        return self.batch, self.out_channels, self.out_height, self.out_width

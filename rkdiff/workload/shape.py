@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from rkdiff.errors import RkdiffError
 from rkdiff.util import limits
+from rkdiff.workload.sizes import ConvSizes
 
 EXAMPLE = "b1_c3_h224_w224_oc32_wic3_k3x3_g1"
 _LONGEST_NAME = 1000
@@ -18,7 +19,7 @@ _NAME_LIKE = re.compile(r"(?:^|_)c\d+(?:_\w*)?_[hw]\d+(?:_|$)")
 
 
 @dataclass(frozen=True)
-class Shape:
+class Shape(ConvSizes):
     """One convolution. `str()` gives its canonical name."""
 
     in_channels: int
@@ -73,41 +74,12 @@ class Shape:
         return shape
 
     @property
-    def weight_channels(self) -> int:
-        return self.in_channels // self.groups
+    def strides(self) -> tuple[int, int]:
+        return self.stride, self.stride
 
     @property
-    def depthwise(self) -> bool:
-        return 1 < self.groups == self.in_channels == self.out_channels
-
-    @property
-    def span_height(self) -> int:
-        """Input rows under one dilated kernel."""
-        return (self.kernel_height - 1) * self.dilation + 1
-
-    @property
-    def span_width(self) -> int:
-        return (self.kernel_width - 1) * self.dilation + 1
-
-    @property
-    def out_height(self) -> int:
-        return (self.height + self.pads[0] + self.pads[2] - self.span_height) // self.stride + 1
-
-    @property
-    def out_width(self) -> int:
-        return (self.width + self.pads[1] + self.pads[3] - self.span_width) // self.stride + 1
-
-    @property
-    def input_shape(self) -> tuple[int, int, int, int]:
-        return self.batch, self.in_channels, self.height, self.width
-
-    @property
-    def weight_shape(self) -> tuple[int, int, int, int]:
-        return self.out_channels, self.weight_channels, self.kernel_height, self.kernel_width
-
-    @property
-    def output_shape(self) -> tuple[int, int, int, int]:
-        return self.batch, self.out_channels, self.out_height, self.out_width
+    def dilations(self) -> tuple[int, int]:
+        return self.dilation, self.dilation
 
     @property
     def multiply_adds(self) -> int:

@@ -52,14 +52,18 @@ class TableLoad(Work):
         return [_loading(self.chip, self.function)]
 
     def constants(self, with_data: bool) -> Iterable[Stored]:
-        """Nothing needs what the buffer of that atom holds. The vendor lists the task's own writes in it."""
-        name = self.function.name
-        steps = translated([_loading(self.chip, self.function)])
-        written = np.concatenate([words.template(step, None, prelude=False)[0][:-CLOSING_WORDS] for step in steps])
-        listed = np.zeros(len(written), _LISTED_WRITE)
-        listed["offset"], listed["value"] = written["offset"], written["value"]
-        tensor = Tensor(name, "constant", "uint64", (), name, layout="plain")
-        return [(Buffer(name, "constant", listed.nbytes, listed.tobytes()), tensor)]
+        return [_carrier(self.chip, self.function)]
+
+
+@cache
+def _carrier(chip: Chip, function: TableFunction) -> Stored:
+    """Nothing needs what the buffer of that atom holds. The vendor lists the task's own writes in it."""
+    name, steps = function.name, translated([_loading(chip, function)])
+    written = np.concatenate([words.template(step, None, prelude=False)[0][:-CLOSING_WORDS] for step in steps])
+    listed = np.zeros(len(written), _LISTED_WRITE)
+    listed["offset"], listed["value"] = written["offset"], written["value"]
+    tensor = Tensor(name, "constant", "uint64", (), name, layout="plain")
+    return Buffer(name, "constant", listed.nbytes, listed.tobytes()), tensor
 
 
 @cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,7 +93,7 @@ def template(step: Step, before: Step | None, prelude: bool) -> tuple[Words, dic
         body = tuple(name for name in body if name not in held or values.get(name, 0) != old.get(name, 0))
     blank, indices = _blank(chip, head + body, 0 if step.table is None else step.table.size + len(step.table))
     words = blank.copy()
-    words["value"][: len(head + body)] = [values.get(name, 0) for name in head + body]
+    words["value"][: len(head + body)] = np.fromiter(map(values.get, head + body, repeat(0)), np.uint32)
     if step.table is not None:
         words[len(head + body) : -CLOSING_WORDS] = _table_words(chip, step.table, step.first_table)
     return words, indices

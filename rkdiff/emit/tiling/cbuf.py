@@ -61,9 +61,9 @@ def streaming_banks(conv: Convolution, kernels: int) -> int:
     if conv.depthwise or kernels <= conv.kernel_group or not conv.chip.weight_ring:
         together = kernels if conv.depthwise else min(kernels, conv.kernel_group)
         return max(resident_banks(conv, together), conv.chip.least_weight_banks)
-    group = conv.weight_bytes(conv.kernel_group)
-    latest_start = max(number * group % conv.chip.bank_bytes for number in range(ceil_div(kernels, conv.kernel_group)))
-    return max(ceil_div(latest_start + group, conv.chip.bank_bytes), 2)
+    group, bank = conv.weight_bytes(conv.kernel_group), conv.chip.bank_bytes
+    latest_start = max(start % bank for start in range(0, ceil_div(kernels, conv.kernel_group) * group, group))
+    return max(ceil_div(latest_start + group, bank), 2)
 
 
 def double_buffered_banks(conv: Convolution) -> int:
