@@ -6,6 +6,7 @@ promises.json lists them. To promise something new, add it there. Nothing may be
 import dataclasses
 import inspect
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,8 +42,9 @@ REPORTS = {
     "layers": ["layers", "MODEL"],
     "reduce": ["reduce", "MODEL", "-o", "small.onnx"],
     "vendor list": ["vendor", "list"],
+    "infer": ["infer", "DATAIN_HEIGHT", "--samples", "10"],
 }
-NEED_VENDOR = {"layers", "reduce", "vendor list"}
+NEED_VENDOR = {"layers", "reduce", "vendor list", "infer"}
 
 
 def public_api():
@@ -136,6 +138,15 @@ def report_keys(rkdiff, tmp_path, monkeypatch, request):
 def test_the_json_keys(report_keys, name):
     assert PROMISES["json"][name]
     assert set(PROMISES["json"][name]) - report_keys(name) == set()
+
+
+def test_the_keys_of_the_virtual_npus_report(rkdiff, program, tmp_path):
+    program("cc")
+    broken = faults.saved(faults.changed(faults.stream(SHAPE), "CNA_CBUF_CON0.DATA_BANK", 15), tmp_path)
+    report = tmp_path / "report.json"
+    rkdiff("virtual", "--report", report, "--", sys.executable, "-m", "rkdiff", "run", "--on-npu", "--force", broken)
+    assert PROMISES["virtual report"]
+    assert set(PROMISES["virtual report"]) - keys_of(json.loads(report.read_text())) == set()
 
 
 def test_a_version_1_trace_with_every_key_opens_whole():
