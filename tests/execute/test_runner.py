@@ -126,7 +126,7 @@ def test_memory_is_freed_on_every_path(allocations):
 @pytest.mark.parametrize(
     ("changes", "inputs", "message"),
     [
-        ({"origin": Origin(chip="rk3576")}, (), "only rk3588 streams"),
+        ({"origin": Origin(chip="rk3562")}, (), "can be executed, and this one is for the rk3562"),
         ({"buffers": ()}, (), "does not hold"),
         ({"buffers": (Buffer("x", "weights", 8, digest="00"), Buffer("y", "output", 8))}, (), "only a digest"),
         ({"buffers": (Buffer("x", "input", 1 << 40), Buffer("y", "output", 8))}, (), "the limit is"),

@@ -161,6 +161,7 @@ def test_the_reference_stands_in_for_an_op_that_cannot_be_executed(report, monke
         raise host.UnknownOpError("no code for it")
 
     monkeypatch.setattr(host, "evaluate", refuse)
+    monkeypatch.setattr("rkdiff.execute.session.evaluate_with_numpy", lambda *_: None)
     graph = Graph(input=(1, 16, 8, 8))
     found = report("layers", graph.finish(graph.conv(graph.node("Sin", graph.conv("input", 16, 16)), 16, 16)))
     _, sine, after = found["layers"]

@@ -239,12 +239,12 @@ def test_the_program_has_the_descriptors_that_it_would_have_alone(tools, capfd):
 
 
 def test_lint_findings_are_told_once(tools, plan, tmp_path):
-    edits = [Edit(task, schema_of().field("DPU_SURFACE_ADD.SURF_ADD"), 1) for task in range(2)]
+    edits = [Edit(task, schema_of().field("DPU_DST_SURF_STRIDE.DST_SURF_STRIDE"), 1) for task in range(2)]
     faulty = plans.write_plan(tmp_path / "plan", str(plan.shape), with_edits(plan.trace, edits))
     told = []
     command = [str(plans.c_client()), "rknpu", str(faulty.path), os.devnull, "submits=5"]
     capture(command, virtual="rknpu", tell=told.append)
-    (finding,) = [line for line in told if "SURF_ADD" in line]
+    (finding,) = [line for line in told if "DST_SURF_STRIDE" in line]
     assert "times)" in finding and max(map(len, finding.splitlines())) <= 80
 
 

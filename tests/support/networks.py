@@ -186,6 +186,8 @@ def cpu_session(model):
     """onnxruntime on one thread."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    # Without this, onnxruntime's quantised sums saturate on x86 processors that lack VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 

@@ -184,11 +184,11 @@ def test_no_npu_is_an_error():
         assert python_on(npu, code).startswith("None\nno NPU found")
 
 
-def test_another_chip_is_refused():
+def test_a_chip_that_is_not_modelled_is_refused():
     with VirtualNpu(["rknpu"]) as npu:
         with open(npu.environment()["RKDIFF_VIRTUAL_NPU"] + "/proc/device-tree/compatible", "w") as file:
-            file.write("rockchip,rk3568-evb1\0rockchip,rk3568\0")
-        assert "the NPU is an RK3568's" in start(npu, "    pass").communicate()[1]
+            file.write("rockchip,rk3562-evb1\0rockchip,rk3562\0")
+        assert "the NPU is an RK3562's" in start(npu, "    pass").communicate()[1]
 
 
 def test_a_forbidden_node_gets_its_remedy(monkeypatch):
