@@ -131,7 +131,7 @@ def _given(source: Source, trace: Trace) -> Expectation | None:
 
 
 def lint(source: Source) -> list[LintFinding]:
-    """What in an RK3588 stream would hang, fault or corrupt."""
+    """What in a stream would hang, fault or corrupt."""
     trace = load(source)
     require_rules(trace)
     return [LintFinding(each.severity, each.task, each.field, each.message) for each in lint_only(trace, "").findings]

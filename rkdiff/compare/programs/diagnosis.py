@@ -13,7 +13,7 @@ from rkdiff.compare.programs.regions import FEATURES, is_or_are, region
 from rkdiff.compare.programs.search import Array, Mask
 from rkdiff.compare.programs.seeded import holds_operand
 from rkdiff.compare.programs.task_data import read_operands
-from rkdiff.compare.programs.tiles import NO_TASK, Assembly, Misfit, Mosaic, Tile
+from rkdiff.compare.programs.tiles import NO_TASK, Assembly, Misfit, Mosaic, PlacedTile
 from rkdiff.decode.view import TraceView
 from rkdiff.util.phrases import counted, numbered
 from rkdiff.workload.model import Workload
@@ -74,13 +74,13 @@ def repeats_remark(mosaic: Mosaic, nouns: tuple[str, ...]) -> str:
     return f"It computes {part} more than once, in {numbered('task', [tile.task for tile, _ in mosaic.repeats])}."
 
 
-def _marked(tile: Tile, mosaic: Mosaic) -> Mask:
+def _marked(tile: PlacedTile, mosaic: Mosaic) -> Mask:
     marked = np.zeros(mosaic.expected.size, bool)
     marked[tile.found.indices] = True
     return marked.reshape(mosaic.expected.shape)
 
 
-def _place(tile: Tile, mosaic: Mosaic, nouns: tuple[str, ...]) -> str:
+def _place(tile: PlacedTile, mosaic: Mosaic, nouns: tuple[str, ...]) -> str:
     return region(_marked(tile, mosaic), nouns)
 
 
@@ -165,7 +165,7 @@ def _neighbours(mosaic: Mosaic, missing: Mask) -> tuple[int | None, int | None]:
 
 
 def _fault(
-    assembly: Assembly, misfit: Misfit, tile: Tile, mosaic: Mosaic, check: OperandCheck, workload: Workload
+    assembly: Assembly, misfit: Misfit, tile: PlacedTile, mosaic: Mosaic, check: OperandCheck, workload: Workload
 ) -> str:
     view, task, weights = assembly.view, misfit.result.task, misfit.operands.weights
     if check.weights is not None and weights and weights.values.shape[2:] == (1, 1) != check.weights.shape[2:]:
@@ -264,7 +264,7 @@ def _in_rows(assembly: Assembly, misfit: Misfit, workload: Workload) -> str:
     return ""
 
 
-def _in_values(misfit: Misfit, tile: Tile, mosaic: Mosaic, check: OperandCheck, workload: Workload) -> str:
+def _in_values(misfit: Misfit, tile: PlacedTile, mosaic: Mosaic, check: OperandCheck, workload: Workload) -> str:
     """What the result is, if it is something simple other than the reference."""
     ours, theirs = tile.found.match.values, mosaic.expected.ravel()[tile.found.indices]
     noise = 2 * mosaic.step if mosaic.step else float(np.abs(theirs).max(initial=0)) / 100
@@ -285,7 +285,7 @@ def _in_values(misfit: Misfit, tile: Tile, mosaic: Mosaic, check: OperandCheck, 
     return _offset(np.where(live, ours - theirs, np.nan), tile, mosaic, workload, noise)
 
 
-def _offset(errors: Array, tile: Tile, mosaic: Mosaic, workload: Workload, noise: float) -> str:
+def _offset(errors: Array, tile: PlacedTile, mosaic: Mosaic, workload: Workload, noise: float) -> str:
     rows = errors.reshape(len(errors), -1)
     usable = np.count_nonzero(~np.isnan(rows), axis=1) > 1
     if not usable.any():

@@ -16,7 +16,7 @@ from rkdiff.compare.programs.reference import ProgramReference
 from rkdiff.compare.programs.regions import FEATURES
 from rkdiff.compare.programs.scales import fitted_scale
 from rkdiff.compare.programs.task_data import TaskResult, run_for_results
-from rkdiff.compare.programs.tiles import NO_TASK, Assembly, Mosaic, Tile
+from rkdiff.compare.programs.tiles import NO_TASK, Assembly, Mosaic, PlacedTile
 from rkdiff.compare.trial import Executor, FoundTile, Outcome
 from rkdiff.decode.view import TraceView
 from rkdiff.execute.device import ExecutionError, UnsupportedModeError
@@ -230,7 +230,7 @@ def _doubt(assembly: Assembly) -> str:
     )
 
 
-def _found(tile: Tile, mosaic: Mosaic) -> FoundTile:
+def _found(tile: PlacedTile, mosaic: Mosaic) -> FoundTile:
     indices = tile.found.indices
     first, last = (np.unravel_index(place, mosaic.expected.shape) for place in (indices.flat[0], indices.flat[-1]))
     (batch, channel, row, column), (_, rows, width) = map(int, first), mosaic.expected.shape[1:]

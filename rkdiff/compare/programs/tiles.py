@@ -22,7 +22,7 @@ NO_TASK = -1
 _MOST_CORNERS = 16
 
 
-class Tile(NamedTuple):
+class PlacedTile(NamedTuple):
     """A task's result at its place in an output."""
 
     task: int
@@ -55,9 +55,9 @@ class Mosaic:
     values: Array = field(init=False)
     owners: Array = field(init=False)
     """The first task that gave each value rightly, or else the one that should have."""
-    right: list[Tile] = field(default_factory=list)
-    wrong: list[Tile] = field(default_factory=list)
-    repeats: list[tuple[Tile, int]] = field(default_factory=list)
+    right: list[PlacedTile] = field(default_factory=list)
+    wrong: list[PlacedTile] = field(default_factory=list)
+    repeats: list[tuple[PlacedTile, int]] = field(default_factory=list)
     """Right tiles that overlap an earlier one, each with that one's task."""
 
     @classmethod
@@ -76,7 +76,7 @@ class Mosaic:
         real = stored.astype(np.float32)
         return (real - np.float32(self.coding.zero_point)) * np.float32(self.coding.scale) if self.coding else real
 
-    def add(self, tile: Tile) -> None:
+    def add(self, tile: PlacedTile) -> None:
         match, indices = tile.found.match, tile.found.indices
         owners = self.owners[indices]
         free = owners == NO_TASK
@@ -97,7 +97,7 @@ class Mosaic:
             fits = np.asarray((match.agrees & empty[match.window]).all(axis=(1, 2)))
             if fits[0] and match.values.shape[1:] == cube.shape[1:]:
                 channels = int(np.append(fits, False).argmin())
-                self.add(Tile(task, self.search.at(BOXES, corner, self.decode(cube[:channels]))))
+                self.add(PlacedTile(task, self.search.at(BOXES, corner, self.decode(cube[:channels]))))
                 return True
         return False
 
@@ -131,7 +131,7 @@ class Assembly:
             for mosaic in mosaics:
                 found = mosaic.search.find(cubes[result.task], mosaic.decode)
                 if found and found.match.is_whole:
-                    mosaic.add(Tile(result.task, found))
+                    mosaic.add(PlacedTile(result.task, found))
                     break
             else:
                 unplaced[result.task] = result, found if len(mosaics) == 1 else None
@@ -180,7 +180,7 @@ class Assembly:
             total = np.sum([self.mosaics[0].decode(misfit.cube) for misfit in misfits], axis=0)
             found = self.mosaics[0].search.find(total)
             if found and found.match.is_whole:
-                self.mosaics[0].add(Tile(misfits[0].result.task, found))
+                self.mosaics[0].add(PlacedTile(misfits[0].result.task, found))
                 for misfit in misfits:
                     del self.misfits[misfit.result.task]
 
@@ -206,7 +206,7 @@ class Assembly:
         """Its place is the first that is still empty and agrees with what its operands or its right values show."""
         mosaic, cube = self.mosaics[0], misfit.cube
         if misfit.partly and (mosaic.owners[misfit.partly.indices] == NO_TASK).any():
-            mosaic.add(Tile(misfit.result.task, misfit.partly))
+            mosaic.add(PlacedTile(misfit.result.task, misfit.partly))
             return
         empty = BOXES.of_tensor((mosaic.owners == NO_TASK).reshape(mosaic.expected.shape))
         if self.check is None or not empty.any():
@@ -228,4 +228,4 @@ class Assembly:
             found = mosaic.search.at(BOXES, (channel, row, column), real)
         else:
             found = mosaic.search.at(PIXEL_RUNS, (channel, 0, row * empty.shape[2] + column), real)
-        mosaic.add(Tile(misfit.result.task, found))
+        mosaic.add(PlacedTile(misfit.result.task, found))

@@ -20,7 +20,7 @@ from rkdiff.workload.model import Constant
 _LARGEST_GAIN = 2**15 - 1
 
 
-class Operands(NamedTuple):
+class StageOperands(NamedTuple):
     """As the stages take them."""
 
     gain: NDArray[Any] | None
@@ -68,12 +68,12 @@ class Affine(Work):
         return "BS" if self.operands.gain is None else "BN"
 
     @cached_property
-    def operands(self) -> Operands:
+    def operands(self) -> StageOperands:
         """In int8 the gain fills 16 bits, even where it is 1, so that the offset has fine steps."""
         gain, offset = (constant and constant.values().reshape(-1) for constant in (self.gain, self.offset))
         if (quantisation := self.input.quantisation) is None:
             halves = None if gain is None else _fitted(gain, "<f2")
-            return Operands(halves, None if offset is None else _fitted(offset, "<f4"))
+            return StageOperands(halves, None if offset is None else _fitted(offset, "<f4"))
         real = np.ones(1, np.float32) if gain is None else gain
         step = float(np.abs(real).max()) / _LARGEST_GAIN or 1
         rounded = np.rint if self.gain and self.offset else np.trunc
@@ -81,7 +81,7 @@ class Affine(Work):
         if offset is not None:
             zeros = 0 if gain is None else steps.astype(np.int64) * quantisation.zero_point
             offset = _fitted(rounded(offset / np.float32(step * quantisation.scale)) - zeros, "<i4")
-        return Operands(steps, offset, step)
+        return StageOperands(steps, offset, step)
 
     def _in_memory(self) -> Iterator[tuple[str, str, NDArray[Any]]]:
         """The stage, the buffer and the values of each constant that has a value for each channel."""

@@ -13,7 +13,7 @@ from rkdiff.emit.registers.settings import Limit, largest
 from rkdiff.util import limits
 
 
-class Loop(NamedTuple):
+class CopyLoop(NamedTuple):
     """A number of repeats, and the atoms by which each moves on in the source and in the target."""
 
     repeats: int
@@ -21,11 +21,11 @@ class Loop(NamedTuple):
     target: int
 
 
-_ONCE = Loop(1, 1, 1)
+_ONCE = CopyLoop(1, 1, 1)
 
 
 def moves(
-    source: FeatureMap, target: FeatureMap, loops: Iterable[Loop], starts: tuple[int, int] = (0, 0)
+    source: FeatureMap, target: FeatureMap, loops: Iterable[CopyLoop], starts: tuple[int, int] = (0, 0)
 ) -> list[Copy]:
     """Copies that move one atom for each turn of all the loops.
 
@@ -35,7 +35,7 @@ def moves(
     columns = _take(left, [loop for loop in left if loop.source == loop.target == 1])
     gaps = range(columns.repeats, columns.repeats + largest(source.chip, Limit.ROW_GAP) + 1)
     rows = _take(left, [loop for loop in left if loop.source in gaps and loop.target in gaps])
-    rows = rows if rows.repeats > 1 else Loop(1, columns.repeats, columns.repeats)
+    rows = rows if rows.repeats > 1 else CopyLoop(1, columns.repeats, columns.repeats)
     planes, images = _take(left, left), _take(left, left)
     limits.check(images.repeats * prod(loop.repeats for loop in left), limits.TASKS, "the number of tasks")
     shape = images.repeats, planes.repeats * source.atom_channels, rows.repeats, columns.repeats
@@ -52,9 +52,9 @@ def moves(
     return copies
 
 
-def _joined(loops: Iterable[Loop]) -> list[Loop]:
+def _joined(loops: Iterable[CopyLoop]) -> list[CopyLoop]:
     """A loop that carries on where another ends, on both sides, is one loop with it."""
-    joined: list[Loop] = []
+    joined: list[CopyLoop] = []
     for loop in sorted((loop for loop in loops if loop.repeats > 1), key=lambda loop: loop.target):
         inner = joined[-1] if joined else None
         if inner and (loop.source, loop.target) == (inner.source * inner.repeats, inner.target * inner.repeats):
@@ -64,7 +64,7 @@ def _joined(loops: Iterable[Loop]) -> list[Loop]:
     return joined
 
 
-def _take(left: list[Loop], candidates: list[Loop]) -> Loop:
+def _take(left: list[CopyLoop], candidates: list[CopyLoop]) -> CopyLoop:
     """The longest candidate, which is removed from those left."""
     if not candidates:
         return _ONCE

@@ -19,7 +19,7 @@ from rkdiff.emit.ops.elementwise import Elementwise
 from rkdiff.emit.ops.largest_channel import LargestChannel
 from rkdiff.emit.passes.builder import ConvLayer, GraphBuilder, filled
 from rkdiff.emit.passes.operands import arranged, map_of, placement_of
-from rkdiff.emit.passes.placement import Arrangement
+from rkdiff.emit.passes.placement import AxisOrder
 from rkdiff.emit.passes.pointwise import activate
 from rkdiff.emit.passes.rearrange import multiply_maps
 from rkdiff.emit.registers.settings import BeyondHardwareError
@@ -46,7 +46,7 @@ def lower_matmul(graph: GraphBuilder, operation: Operation) -> None:
     if any(sizes[:-2] != shape[:-2] and math.prod(sizes[:-2]) > 1 for sizes in (left, right)):
         raise BeyondHardwareError("an operand is repeated along only some of the batch axes")
     batch = tuple(range(rank - 2))
-    by_rows, by_columns = Arrangement(batch, (rank - 1,), (rank - 2,)), Arrangement(batch, (rank - 2,), (rank - 1,))
+    by_rows, by_columns = AxisOrder(batch, (rank - 1,), (rank - 2,)), AxisOrder(batch, (rank - 2,), (rank - 1,))
     input, kernels = _factor(graph, first, left, by_rows), _factor(graph, second, right, by_columns)
     if kernels.shape[1] % kernels.atom_channels:
         # The padding channels of both operands may hold anything. A copy writes them as zeros.
@@ -60,7 +60,7 @@ def lower_matmul(graph: GraphBuilder, operation: Operation) -> None:
     _finish(graph, product, output)
 
 
-def _factor(graph: GraphBuilder, name: str, shape: Sizes, wanted: Arrangement) -> FeatureMap:
+def _factor(graph: GraphBuilder, name: str, shape: Sizes, wanted: AxisOrder) -> FeatureMap:
     placement = placement_of(graph, name, wanted if graph.workload.shapes[name] == shape else None)
     return _in_halves(graph, graph.relaid(arranged(graph, placement.reshaped(shape), wanted)))
 
@@ -140,7 +140,7 @@ def _along_axis(graph: GraphBuilder, operation: Operation) -> tuple[FeatureMap, 
     """The input in fp16 and the output, with the op's axis in the channels."""
     name, rank = operation.inputs[0], len(graph.workload.shapes[operation.inputs[0]])
     axis = operation.attributes.get("axis", -1) % rank
-    arrangement = placement_of(graph, name, Arrangement.along(rank, axis)).arrangement_along(axis)
+    arrangement = placement_of(graph, name, AxisOrder.along(rank, axis)).arrangement_along(axis)
     input = _in_halves(graph, graph.relaid(map_of(graph, name, arrangement)))
     return input, graph.result(operation.outputs[0], arrangement)
 

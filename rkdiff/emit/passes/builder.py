@@ -15,7 +15,7 @@ from rkdiff.emit.ops.convolution import Convolution
 from rkdiff.emit.ops.copy import Copy
 from rkdiff.emit.ops.lookup import with_tables
 from rkdiff.emit.ops.work import CompiledOp, Stored, Work
-from rkdiff.emit.passes.placement import Arrangement, TensorPlacement
+from rkdiff.emit.passes.placement import AxisOrder, TensorPlacement
 from rkdiff.emit.passes.quantiser import Quantiser, Source
 from rkdiff.hardware.chip import Chip
 from rkdiff.hardware.dtype import DType
@@ -119,7 +119,7 @@ class GraphBuilder:
     def result(
         self,
         tensor: str,
-        arrangement: Arrangement,
+        arrangement: AxisOrder,
         *,
         like: FeatureMap | None = None,
         fallback: Quantisation | None = None,
@@ -131,7 +131,7 @@ class GraphBuilder:
         """
         shape, scale = self.workload.shapes[tensor], like.quantisation if like else None
         dimensions = arrangement.dimensions(shape)
-        same = dimensions == shape and arrangement == Arrangement.usual(len(shape))
+        same = dimensions == shape and arrangement == AxisOrder.usual(len(shape))
         name = self.unique(tensor) if same else self.helper_name(tensor + suffix)
         if self.workload.dtype.is_integer and like is None:
             scale = self.quantiser.of_tensor(name, tensor, fallback=fallback)

@@ -15,7 +15,7 @@ from rkdiff.emit.passes import channel_splits
 from rkdiff.emit.passes.builder import ConvLayer, GraphBuilder, filled
 from rkdiff.emit.passes.channel_splits import Ends
 from rkdiff.emit.passes.operands import arranged, map_of, placement_of
-from rkdiff.emit.passes.placement import Arrangement
+from rkdiff.emit.passes.placement import AxisOrder
 from rkdiff.emit.passes.quantiser import Source
 from rkdiff.emit.registers.settings import BeyondHardwareError, Limit, check_fits, largest
 from rkdiff.emit.tiling.tiles import keeps_rows_whole
@@ -71,16 +71,16 @@ def lower_dense(graph: GraphBuilder, operation: Operation) -> None:
     """A Gemm or MatMul with constant weights. After a Flatten it is a convolution whose kernel covers the map."""
     (weights, bias), name, result = _constants(graph, operation), operation.inputs[0], operation.outputs[0]
     rank, kernels = len(graph.workload.shapes[name]), weights.shape[0]
-    placement = placement_of(graph, name, Arrangement.along(rank, rank - 1))
+    placement = placement_of(graph, name, AxisOrder.along(rank, rank - 1))
     input, arrangement = placement.map, placement.arrangement_along(rank - 1)
-    flattened = rank == 2 and input.pixels > 1 and placement.reshaped(input.shape).has(Arrangement.usual(4))
+    flattened = rank == 2 and input.pixels > 1 and placement.reshaped(input.shape).has(AxisOrder.usual(4))
     window = 1, 1
     if (
         flattened
         and placement.shape[0] == input.shape[0]
         and max(input.shape[2:]) <= largest(graph.chip, Limit.KERNEL_WIDTH)
     ):
-        arrangement, window = Arrangement.usual(rank), input.shape[2:]
+        arrangement, window = AxisOrder.usual(rank), input.shape[2:]
     else:
         input = arranged(graph, placement, arrangement)
     batch, channels, height, width = input.shape
@@ -100,11 +100,11 @@ def lower_dense(graph: GraphBuilder, operation: Operation) -> None:
 def spatial_ends(graph: GraphBuilder, operation: Operation, shape: ConvGeometry) -> Ends:
     """The maps of an op with a window. A one-dimensional one has a single row."""
     name, result = operation.inputs[0], operation.outputs[0]
-    usual = Arrangement.usual(len(graph.workload.shapes[name]))
+    usual = AxisOrder.usual(len(graph.workload.shapes[name]))
     input = map_of(graph, name, usual).with_rows(shape.height, shape.width)
     addend, rows = operation.attributes.get("addend"), (shape.out_height, shape.out_width)
     addend = addend and graph.relaid(map_of(graph, addend, usual)).with_rows(*rows)
-    output = graph.result(result, Arrangement.usual(len(graph.workload.shapes[result]))).with_rows(*rows)
+    output = graph.result(result, AxisOrder.usual(len(graph.workload.shapes[result]))).with_rows(*rows)
     stem = operation.attributes.get("unfused", result)
     return Ends(input, cache(lambda: graph.quantiser.values(name).reshape(-1, *input.shape[1:])), output, addend, stem)
 

@@ -12,7 +12,7 @@ from rkdiff.emit.ops.work import CompiledOp
 from rkdiff.emit.passes import host
 from rkdiff.emit.passes.builder import GraphBuilder
 from rkdiff.emit.passes.operands import arranged
-from rkdiff.emit.passes.placement import Arrangement, TensorPlacement
+from rkdiff.emit.passes.placement import AxisOrder, TensorPlacement
 from rkdiff.util.integers import ceil_div
 from rkdiff.workload.model import Sizes
 
@@ -28,7 +28,7 @@ def add_input(graph: GraphBuilder, name: str) -> None:
     if "float" not in workload.type_of(name) or not (rows or host.can_be_planar(shape)):
         host.plain_tensor(graph, name, shape)
     else:
-        arrangement = _row_major(shape) if rows else Arrangement.usual(len(shape))
+        arrangement = _row_major(shape) if rows else AxisOrder.usual(len(shape))
         scale = graph.quantiser.of_tensor(name) if workload.dtype.is_integer else None
         packed = len(shape) == 4 and shape[1] in graph.chip.pixel_channels
         packed = packed and workload.dtype.size(shape[1]) < graph.chip.atom_bytes
@@ -42,7 +42,7 @@ def add_input(graph: GraphBuilder, name: str) -> None:
     graph.append(CompiledOp(f"InputOperator:{name}", "InputOperator", constants, (name,), work))
     if rows and name in graph.placements and any(node.kind != "Dense" for node in workload.operations):
         # Only a dense layer can take many one-pixel images in one task.
-        along = Arrangement.along(len(shape), len(shape) - 1)
+        along = AxisOrder.along(len(shape), len(shape) - 1)
         graph.placements[name] = TensorPlacement.of(arranged(graph, graph.placements[name], along), shape, along)
 
 
@@ -55,7 +55,7 @@ def add_output(graph: GraphBuilder, name: str) -> None:
 
 def _copy_out(graph: GraphBuilder, name: str, source: TensorPlacement) -> None:
     """From a map that has another name, and mostly another shape."""
-    shape, usual = source.shape, Arrangement.usual(len(source.shape))
+    shape, usual = source.shape, AxisOrder.usual(len(source.shape))
     vector = source.map.is_one_pixel and len(source.factors) == 1
     rows = _in_whole_atoms(graph, shape) and (vector or not source.has(usual))
     if not (rows or (host.can_be_planar(shape) and not vector)):
@@ -81,9 +81,9 @@ def _in_whole_atoms(graph: GraphBuilder, shape: Sizes) -> bool:
     return bool(shape) and shape[-1] % graph.chip.atom_channels(graph.workload.dtype) == 0
 
 
-def _row_major(shape: Sizes) -> Arrangement:
+def _row_major(shape: Sizes) -> AxisOrder:
     """Each row is a one-pixel image, whose planes are one atom apart."""
-    return Arrangement(tuple(range(len(shape) - 1)), (len(shape) - 1,), ())
+    return AxisOrder(tuple(range(len(shape) - 1)), (len(shape) - 1,), ())
 
 
 def _compact_cube(vector: FeatureMap) -> tuple[int, int, int, int]:

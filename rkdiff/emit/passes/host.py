@@ -11,7 +11,7 @@ import numpy as np
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.work import CompiledOp, plain_constant
 from rkdiff.emit.passes.builder import GraphBuilder
-from rkdiff.emit.passes.placement import Arrangement, Factor, TensorPlacement
+from rkdiff.emit.passes.placement import AxisOrder, Factor, TensorPlacement
 from rkdiff.trace import Tensor
 from rkdiff.workload.model import Operation, Sizes
 
@@ -48,7 +48,7 @@ def readable(graph: GraphBuilder, name: str) -> str:
 def in_logical_order(graph: GraphBuilder, placement: TensorPlacement, stem: str) -> str:
     source, shape = graph.maps[placement.map.name], placement.shape
     described = graph.tensors[source.name].shape if source.name in graph.tensors else source.shape
-    if placement.has(Arrangement.usual(len(shape))) and described == shape:
+    if placement.has(AxisOrder.usual(len(shape))) and described == shape:
         return source.name
     order = _memory_order(placement.factors)
     name = _transposed(graph, source.name, [placement.factors[i].size for i in order], np.argsort(order).tolist(), stem)

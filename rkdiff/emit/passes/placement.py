@@ -27,7 +27,7 @@ class Factor(NamedTuple):
     """In images, channels or pixels."""
 
 
-class Arrangement(NamedTuple):
+class AxisOrder(NamedTuple):
     """The logical axes that run along each part of a map, outermost first."""
 
     images: tuple[int, ...]
@@ -35,12 +35,12 @@ class Arrangement(NamedTuple):
     pixels: tuple[int, ...]
 
     @classmethod
-    def usual(cls, rank: int) -> Arrangement:
+    def usual(cls, rank: int) -> AxisOrder:
         """NCHW."""
         return cls((0,), (1,), tuple(range(2, rank))) if rank > 1 else cls((), tuple(range(rank)), ())
 
     @classmethod
-    def along(cls, rank: int, *channels: int) -> Arrangement:
+    def along(cls, rank: int, *channels: int) -> AxisOrder:
         """Every other axis among the pixels."""
         return cls((), channels, tuple(axis for axis in range(rank) if axis not in channels))
 
@@ -67,10 +67,10 @@ class TensorPlacement:
     """Outermost first, and as few as can be."""
 
     @classmethod
-    def of(cls, map: FeatureMap, shape: Sizes, arrangement: Arrangement) -> TensorPlacement:
+    def of(cls, map: FeatureMap, shape: Sizes, arrangement: AxisOrder) -> TensorPlacement:
         return cls(map, shape, merged(arrangement.factors(shape)))
 
-    def has(self, arrangement: Arrangement) -> bool:
+    def has(self, arrangement: AxisOrder) -> bool:
         return self.factors == merged(arrangement.factors(self.shape))
 
     def reshaped(self, shape: Sizes) -> TensorPlacement:
@@ -83,25 +83,25 @@ class TensorPlacement:
         shape = tuple(self.shape[axis] for axis in order)
         return TensorPlacement(self.map, shape, merged(factor for axis in order for factor in axes[axis]))
 
-    def nearest_arrangement(self) -> Arrangement:
+    def nearest_arrangement(self) -> AxisOrder:
         """Its own if it has one. Otherwise one that keeps the channels of an atom together, if that can be."""
         rank, axes = len(self.shape), self._by_axis()
-        if axes is None or self.has(Arrangement.usual(rank)):
-            return Arrangement.usual(rank)
+        if axes is None or self.has(AxisOrder.usual(rank)):
+            return AxisOrder.usual(rank)
         if max(map(len, axes)) > 1:
             lanes = (axis for axis, factors in enumerate(axes) if any(f[1:] == (CHANNELS, 1) for f in factors))
-            return Arrangement.along(rank, *lanes)
+            return AxisOrder.along(rank, *lanes)
         spots = [factors[0] if factors else Factor(1, PIXELS, self.map.pixels) for factors in axes]
         ordered = sorted(range(rank), key=lambda axis: -spots[axis].step)
-        return Arrangement(*(tuple(axis for axis in ordered if spots[axis].place == place) for place in range(3)))
+        return AxisOrder(*(tuple(axis for axis in ordered if spots[axis].place == place) for place in range(3)))
 
-    def arrangement_along(self, axis: int) -> Arrangement:
+    def arrangement_along(self, axis: int) -> AxisOrder:
         """One that has just that axis in the channels: the present one, if it does."""
         nearest = self.nearest_arrangement()
         others = tuple(other for other in nearest.channels if other != axis)
         if axis in nearest.channels and prod(self.shape[other] for other in others) == 1:
-            return Arrangement(others + nearest.images, (axis,), nearest.pixels)
-        return Arrangement.along(len(self.shape), axis)
+            return AxisOrder(others + nearest.images, (axis,), nearest.pixels)
+        return AxisOrder.along(len(self.shape), axis)
 
     def _by_axis(self) -> list[list[Factor]] | None:
         if (pieces := cut_at(self.factors, {*_edges(self.shape), *_edges(f.size for f in self.factors)})) is None:

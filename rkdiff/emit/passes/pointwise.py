@@ -14,7 +14,7 @@ from rkdiff.emit.ops.elementwise import Elementwise
 from rkdiff.emit.ops.lookup import with_tables
 from rkdiff.emit.passes.builder import GraphBuilder
 from rkdiff.emit.passes.operands import arranged_values, map_of, placement_of
-from rkdiff.emit.passes.placement import Arrangement
+from rkdiff.emit.passes.placement import AxisOrder
 from rkdiff.emit.passes.slicing import expanded
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.workload.model import Constant, Operation, Sizes
@@ -43,7 +43,7 @@ def lower_elementwise(graph: GraphBuilder, operation: Operation) -> None:
     full = [name for name in (first, second) if name not in workload.constants and workload.shapes[name] == shape]
     if kind in ("Add", "Mul") and full:
         first, second = (first, second) if full[0] == first else (second, first)
-    arrangement = placement_of(graph, full[0]).nearest_arrangement() if full else Arrangement.usual(len(shape))
+    arrangement = placement_of(graph, full[0]).nearest_arrangement() if full else AxisOrder.usual(len(shape))
     input, relu = _operand(graph, first, shape, arrangement), "activation" in operation.attributes
     narrowest = _narrowest(workload.shapes[second], shape, arrangement)
     one_pixel = prod(narrowest) == arrangement.dimensions(narrowest)[1]
@@ -69,7 +69,7 @@ def lower_batch_norm(graph: GraphBuilder, operation: Operation) -> None:
     graph.add("BatchNormalization" + "Relu" * relu, operation.name, work)
 
 
-def _narrowest(have: Sizes, shape: Sizes, arrangement: Arrangement) -> Sizes:
+def _narrowest(have: Sizes, shape: Sizes, arrangement: AxisOrder) -> Sizes:
     """The hardware itself repeats an operand that has one pixel, or one image. Any other must be expanded."""
     have, sizes = (1,) * (len(shape) - len(have)) + have, list(shape)
     for axes in arrangement.images, arrangement.pixels:
@@ -79,7 +79,7 @@ def _narrowest(have: Sizes, shape: Sizes, arrangement: Arrangement) -> Sizes:
     return tuple(sizes)
 
 
-def _operand(graph: GraphBuilder, name: str, shape: Sizes, arrangement: Arrangement) -> FeatureMap:
+def _operand(graph: GraphBuilder, name: str, shape: Sizes, arrangement: AxisOrder) -> FeatureMap:
     workload = graph.workload
     if name in workload.constants:
         values = arranged_values(np.broadcast_to(workload.constants[name].values(), shape), arrangement)

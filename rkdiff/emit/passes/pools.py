@@ -17,7 +17,7 @@ from rkdiff.emit.passes.builder import ConvLayer, GraphBuilder, filled
 from rkdiff.emit.passes.channel_splits import Ends
 from rkdiff.emit.passes.convolutions import convolve, spatial_ends
 from rkdiff.emit.passes.operands import map_of
-from rkdiff.emit.passes.placement import Arrangement
+from rkdiff.emit.passes.placement import AxisOrder
 from rkdiff.emit.passes.slicing import select_pixels
 from rkdiff.emit.registers.settings import BeyondHardwareError, Limit, largest
 from rkdiff.workload.geometry import ConvGeometry
@@ -98,7 +98,7 @@ def _pool_ends(
     graph: GraphBuilder, operation: Operation, shape: ConvGeometry, own_scale: bool = False
 ) -> tuple[FeatureMap, FeatureMap]:
     source, result = operation.inputs[0], operation.outputs[0]
-    before, after = (Arrangement.usual(len(graph.workload.shapes[name])) for name in (source, result))
+    before, after = (AxisOrder.usual(len(graph.workload.shapes[name])) for name in (source, result))
     input = graph.relaid(map_of(graph, source, before)).with_rows(shape.height, shape.width)
     output = graph.result(result, after, like=None if own_scale else input, fallback=input.quantisation)
     return input, output.with_rows(shape.out_height, shape.out_width)

@@ -13,7 +13,7 @@ import numpy as np
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.convolution import Convolution
 from rkdiff.emit.ops.copy import Copy
-from rkdiff.emit.ops.moves import Loop, moves
+from rkdiff.emit.ops.moves import CopyLoop, moves
 from rkdiff.emit.passes import host
 from rkdiff.emit.passes.builder import GraphBuilder, filled
 from rkdiff.emit.passes.placement import CHANNELS, IMAGES, PIXELS, Factor, TensorPlacement, atoms_of, paired
@@ -53,7 +53,7 @@ def _by_moves(graph: GraphBuilder, source: TensorPlacement, target: TensorPlacem
     before, after, atom = source.map, target.map, source.map.atom_channels
     pairs = paired(source.factors, target.factors)
     if pairs is not None and all(a == b for a, b in pairs if CHANNELS in (a.place, b.place)):
-        loops = [Loop(before.planes, before.plane_stride, after.plane_stride)]
+        loops = [CopyLoop(before.planes, before.plane_stride, after.plane_stride)]
         loops += _loops([(a, b) for a, b in pairs if a.place != CHANNELS], before, after)
     else:
         pairs = paired(source.factors, target.factors, atom)
@@ -64,8 +64,8 @@ def _by_moves(graph: GraphBuilder, source: TensorPlacement, target: TensorPlacem
     graph.add("Transpose", after.name, *moves(before, after, loops))
 
 
-def _loops(pairs: Pairs, source: FeatureMap, target: FeatureMap) -> list[Loop]:
-    return [Loop(a.size, atoms_of(a, source), atoms_of(b, target)) for a, b in pairs]
+def _loops(pairs: Pairs, source: FeatureMap, target: FeatureMap) -> list[CopyLoop]:
+    return [CopyLoop(a.size, atoms_of(a, source), atoms_of(b, target)) for a, b in pairs]
 
 
 def _sorted_pairs(source: TensorPlacement, target: TensorPlacement) -> tuple[Pairs, list[int], list[int], list[int]]:
@@ -102,7 +102,7 @@ def _regrouped(
         return source.map.with_rows(height, width)
     made = graph.feature_like(source.map, f"{source.map.name}_rows", (count, source.map.shape[1], height, width))
     loops = _loops([(pairs[number][0], spot) for number, spot in spots.items()], source.map, made)
-    loops.append(Loop(made.planes, source.map.plane_stride, made.plane_stride))
+    loops.append(CopyLoop(made.planes, source.map.plane_stride, made.plane_stride))
     graph.add("Transpose", made.name, *moves(source.map, made, loops))
     return made
 
@@ -140,7 +140,7 @@ def _scatter(
 ) -> None:
     """From a map that has the target's channels, and its other factors at these spots."""
     loops = _loops([(spot, pairs[number][1]) for number, spot in spots.items()], source, target)
-    loops.append(Loop(target.planes, source.plane_stride, target.plane_stride))
+    loops.append(CopyLoop(target.planes, source.plane_stride, target.plane_stride))
     graph.add("Transpose", target.name, *moves(source, target, loops))
 
 
@@ -188,11 +188,11 @@ def _packing(layout: KernelLayout, source: FeatureMap, target: FeatureMap) -> It
         for group, atoms in ((range(channels.groups - 1), depth), (range(channels.groups - 1, channels.groups), None)):
             start = first + group.start * depth
             loops = [
-                Loop(source.shape[0], source.strides.image, target.strides.image),
-                Loop(kernels.groups, kernels.size, kernels.size * per_kernel),
-                Loop(len(group), depth * plane, kernels.size * depth),
-                Loop(min(kernels.size, source.pixels - kernels.first), 1, depth),
-                Loop(atoms or min(depth, source.planes - start), plane, 1),
+                CopyLoop(source.shape[0], source.strides.image, target.strides.image),
+                CopyLoop(kernels.groups, kernels.size, kernels.size * per_kernel),
+                CopyLoop(len(group), depth * plane, kernels.size * depth),
+                CopyLoop(min(kernels.size, source.pixels - kernels.first), 1, depth),
+                CopyLoop(atoms or min(depth, source.planes - start), plane, 1),
             ]
             if group:
                 starts = start * plane + kernels.first, kernels.first * per_kernel + start * kernels.size

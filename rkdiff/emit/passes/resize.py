@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rkdiff.emit.ops.enlarge import Enlargement
 from rkdiff.emit.passes.builder import ConvLayer, GraphBuilder
 from rkdiff.emit.passes.operands import map_of
-from rkdiff.emit.passes.placement import Arrangement
+from rkdiff.emit.passes.placement import AxisOrder
 from rkdiff.emit.passes.pools import scale_pixels
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.workload.geometry import ConvGeometry
@@ -39,7 +39,7 @@ def lower_resize(graph: GraphBuilder, operation: Operation) -> None:
     repeats = rounding and all(_repeats(coordinates, rounding, factor) for factor in factors)
     if not (repeats if mode == "nearest" else (mode, coordinates) == ("linear", "half_pixel")):
         raise BeyondHardwareError(f"the NPU has no {mode} mode with {coordinates} coordinates")
-    usual = Arrangement.usual(4)
+    usual = AxisOrder.usual(4)
     input = graph.relaid(map_of(graph, operation.inputs[0], usual))
     output = graph.result(operation.outputs[0], usual, like=input)
     if mode == "nearest":

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from rkdiff.emit.maps import FeatureMap
 from rkdiff.emit.ops.copy import Copy
-from rkdiff.emit.ops.moves import Loop, moves
+from rkdiff.emit.ops.moves import CopyLoop, moves
 from rkdiff.emit.ops.work import Work
 from rkdiff.emit.passes.builder import GraphBuilder
 from rkdiff.emit.passes.operands import arranged, map_of, placement_of
-from rkdiff.emit.passes.placement import CHANNELS, Arrangement, TensorPlacement, atoms_of
+from rkdiff.emit.passes.placement import CHANNELS, AxisOrder, TensorPlacement, atoms_of
 from rkdiff.emit.passes.simplify import spatial_zero_pads
 from rkdiff.emit.registers.settings import BeyondHardwareError
 from rkdiff.layout.quantise import covering
@@ -72,8 +72,8 @@ def lower_concat(graph: GraphBuilder, operation: Operation) -> None:
     graph.add("Concat", operation.name, *copies, attributes={"axis": axis})
 
 
-def _along_rows_or_columns(arrangement: Arrangement, axis: int) -> bool:
-    return arrangement == Arrangement.usual(4) and axis > 1
+def _along_rows_or_columns(arrangement: AxisOrder, axis: int) -> bool:
+    return arrangement == AxisOrder.usual(4) and axis > 1
 
 
 def join_channels(graph: GraphBuilder, name: str, parts: Sequence[FeatureMap], joined: FeatureMap) -> None:
@@ -147,7 +147,7 @@ def _runs(graph: GraphBuilder, operation: Operation, shape: Sizes) -> Iterator[t
         yield axis % len(shape), range(shape[axis])[start:end:step]
 
 
-def _with_axis_apart(placement: TensorPlacement, axis: int) -> Arrangement:
+def _with_axis_apart(placement: TensorPlacement, axis: int) -> AxisOrder:
     """An arrangement in which the axis is either all of the channels, or outside them."""
     nearest = placement.nearest_arrangement()
     return placement.arrangement_along(axis) if axis in nearest.channels else nearest
@@ -155,7 +155,7 @@ def _with_axis_apart(placement: TensorPlacement, axis: int) -> Arrangement:
 
 def _sliced(
     graph: GraphBuilder,
-    arrangement: Arrangement,
+    arrangement: AxisOrder,
     shape: Sizes,
     input: FeatureMap,
     axis: int,
@@ -186,18 +186,18 @@ def _sliced(
 
 
 def _loops(
-    arrangement: Arrangement,
+    arrangement: AxisOrder,
     sizes: Sizes,
     source_shape: Sizes,
     source: FeatureMap,
     target_shape: Sizes,
     target: FeatureMap,
     steps: dict[int, int] | None = None,
-) -> list[Loop]:
+) -> list[CopyLoop]:
     """Over a box of these sizes in two tensors that have one arrangement, with these steps in the source."""
     pairs = zip(arrangement.factors(source_shape), arrangement.factors(target_shape), strict=True)
-    return [Loop(target.planes, source.plane_stride, target.plane_stride)] + [
-        Loop(sizes[axis], atoms_of(a, source) * (steps or {}).get(axis, 1), atoms_of(b, target))
+    return [CopyLoop(target.planes, source.plane_stride, target.plane_stride)] + [
+        CopyLoop(sizes[axis], atoms_of(a, source) * (steps or {}).get(axis, 1), atoms_of(b, target))
         for axis, (a, b) in enumerate(pairs)
         if a.place != CHANNELS
     ]
@@ -208,12 +208,12 @@ def select_pixels(
 ) -> None:
     """Every so many rows and columns, from the first."""
     loops = _loops(
-        Arrangement.usual(4), output.shape, input.shape, input, output.shape, output, {2: steps[0], 3: steps[1]}
+        AxisOrder.usual(4), output.shape, input.shape, input, output.shape, output, {2: steps[0], 3: steps[1]}
     )
     graph.add("Slice", name, *moves(input, output, loops))
 
 
-def expanded(graph: GraphBuilder, name: str, shape: Sizes, arrangement: Arrangement) -> FeatureMap:
+def expanded(graph: GraphBuilder, name: str, shape: Sizes, arrangement: AxisOrder) -> FeatureMap:
     """A tensor of the source graph, repeated along its axes of size one until it has that shape."""
     source = placement_of(graph, name)
     source = source.reshaped((1,) * (len(shape) - len(source.shape)) + source.shape)
@@ -243,7 +243,7 @@ def expanded(graph: GraphBuilder, name: str, shape: Sizes, arrangement: Arrangem
 def lower_pad(graph: GraphBuilder, operation: Operation) -> None:
     if (pads := spatial_zero_pads(graph.workload, operation)) is None:
         raise BeyondHardwareError("only rows and columns can be padded on the NPU, and only with zeros")
-    usual = Arrangement.usual(4)
+    usual = AxisOrder.usual(4)
     input = graph.relaid(map_of(graph, operation.inputs[0], usual))
     output = graph.result(operation.outputs[0], usual, like=input)
     # The memory of a model's output is the user's, and may hold anything before a run.

@@ -12,7 +12,7 @@ import numpy as np
 from rkdiff.execute.software import native
 from rkdiff.execute.software.cubes import Cube, as_floats, joined, raw, shape_of, with_channels
 from rkdiff.execute.software.lookup import LookupTable
-from rkdiff.execute.software.mac import Convolution
+from rkdiff.execute.software.mac import PendingSums
 from rkdiff.util.halves import narrow
 
 BINARY = {
@@ -27,14 +27,14 @@ class Calculation:
     """Values for each pixel and channel, and the steps that are still to be applied to them."""
 
     def __init__(
-        self, source: Cube | Convolution, shape: tuple[int, ...] | None = None, integer: bool | None = None
+        self, source: Cube | PendingSums, shape: tuple[int, ...] | None = None, integer: bool | None = None
     ) -> None:
         """`shape` may cut the source's pixels into other rows, and drop channels or add some that hold zeros.
 
         Say `integer` for integers that are held in a floating-point array.
         """
         self.source = source
-        pixels = source.pixels if isinstance(source, Convolution) else source
+        pixels = source.pixels if isinstance(source, PendingSums) else source
         self.shape = shape or shape_of(pixels)
         """The result's rows, columns and channels."""
         self.integer = pixels.dtype.kind in "iu" if integer is None else integer
@@ -96,7 +96,7 @@ class Calculation:
 
     def _in_numpy(self, dtype: np.dtype[Any]) -> Cube:
         source, channels = self.source, self.shape[-1]
-        if isinstance(source, Convolution):
+        if isinstance(source, PendingSums):
             source = source.sums(channels)
         elif not self.steps and source.dtype == dtype:  # A plain copy keeps every bit, even of a NaN.
             return with_channels(joined(source), channels).reshape(self.shape).copy()

@@ -10,7 +10,7 @@ from rkdiff.execute.device import ExecutionError
 from rkdiff.execute.software import fetch
 from rkdiff.execute.software.cbuf import ConvolutionBuffer
 from rkdiff.execute.software.cubes import Cube, joined, shape_of
-from rkdiff.execute.software.mac import Convolution, Window
+from rkdiff.execute.software.mac import KernelWalk, PendingSums
 from rkdiff.execute.software.memory import NpuMemory, check_size
 from rkdiff.execute.software.registers import RunningTask
 from rkdiff.hardware.dtype import INT8, DType
@@ -19,7 +19,7 @@ _PIXELS = "CNA_DATA_SIZE3.DATAOUT_ATOMICS"
 _PAD_VALUE = "CNA_PAD_CON1.PAD_VALUE"
 
 
-def convolve(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, weight_offsets: Cube | None) -> Convolution:
+def convolve(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, weight_offsets: Cube | None) -> PendingSums:
     """Fetch the operands. The sums are computed when the result is stored."""
     task.require_zero("CNA_DCOMP_CTRL.DECOMP_CONTROL", "CNA_FC_CON0.FC_SKIP_EN")
     dtype = task.dtype("CNA_CONV_CON1.PROC_PRECISION")
@@ -39,18 +39,18 @@ def convolve(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, weig
     if task["CNA_CONV_CON1.DECONV"]:
         pixels = _spread(task, joined(pixels)[..., :channels], fill)
     offsets = weight_offsets if dtype.is_integer and weight_offsets is not None else 0
-    return Convolution(pixels, fill, offsets, weights, rows, columns, channels, task.depthwise)
+    return PendingSums(pixels, fill, offsets, weights, rows, columns, channels, task.depthwise)
 
 
-def _windows(task: RunningTask, kernel_height: int, kernel_width: int) -> tuple[Window, Window]:
+def _windows(task: RunningTask, kernel_height: int, kernel_width: int) -> tuple[KernelWalk, KernelWalk]:
     width, pixels = task.positive("CNA_DATA_SIZE2.DATAOUT_WIDTH"), task.positive(_PIXELS)
     if pixels % width:
         raise ExecutionError(f"{pixels} pixels are not whole rows of DATAOUT_WIDTH {width}", field=_PIXELS)
 
-    def window(outputs: int, taps: int, axis: str, side: str) -> Window:
+    def window(outputs: int, taps: int, axis: str, side: str) -> KernelWalk:
         stride = task[f"CNA_CONV_CON3.CONV_{axis}_STRIDE"]  # The compiler broadcasts with a stride of 0.
         dilation = task[f"CNA_CONV_CON3.ATROUS_{axis}_DILATION"]
-        return Window(outputs, taps, stride, dilation, task[f"CNA_PAD_CON0.PAD_{side}"])
+        return KernelWalk(outputs, taps, stride, dilation, task[f"CNA_PAD_CON0.PAD_{side}"])
 
     return window(pixels // width, kernel_height, "Y", "TOP"), window(width, kernel_width, "X", "LEFT")
 
@@ -71,7 +71,7 @@ def _depthwise_padding(two_bytes: int, group: int, channels: int) -> Cube:
     return (two_bytes >> 8 * (index % 2 & (index % group < group // 2))).astype(np.int8)
 
 
-def _with_padded_rows(task: RunningTask, pixels: Cube, columns: Window) -> Cube:
+def _with_padded_rows(task: RunningTask, pixels: Cube, columns: KernelWalk) -> Cube:
     """Rows that are folded get their padding from another register, and before the input converter."""
     height, width, channels = pixels.shape
     fill = fetch.pixel_of(task, "CNA_PAD_CON2.PIXEL_PAD_VALUE", channels, task.converts_input)

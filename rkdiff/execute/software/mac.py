@@ -18,7 +18,7 @@ _SHORTEST_BAND = 256
 _SHORTEST_RUN = 64
 
 
-class Window(NamedTuple):
+class KernelWalk(NamedTuple):
     """How the kernel moves along one axis. Padding at the far end follows from the number of outputs."""
 
     outputs: int
@@ -32,7 +32,7 @@ class Window(NamedTuple):
         return (self.outputs - 1) * self.stride + (self.taps - 1) * self.dilation + 1
 
 
-class Convolution(NamedTuple):
+class PendingSums(NamedTuple):
     """Sums that are still to be computed. c/binding.c reads these members by position."""
 
     pixels: Cube
@@ -41,8 +41,8 @@ class Convolution(NamedTuple):
     offsets: Cube | int
     """A number for each kernel, or in depthwise mode for each channel, which is added to its weights. 0 for none."""
     weights: Weights
-    rows: Window
-    columns: Window
+    rows: KernelWalk
+    columns: KernelWalk
     channels: int
     """How many of the input's channels take part."""
     depthwise: bool

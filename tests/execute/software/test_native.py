@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from rkdiff.execute.software import native
 from rkdiff.execute.software.arithmetic import Calculation
 from rkdiff.execute.software.lookup import LookupTable
-from rkdiff.execute.software.mac import Convolution, Window
+from rkdiff.execute.software.mac import KernelWalk, PendingSums
 from rkdiff.execute.software.weights import Weights
 
 
@@ -43,7 +43,7 @@ def numbers(random, shape, kind):
 
 
 windows = st.builds(
-    Window, st.integers(1, 12), st.integers(1, 3), st.integers(0, 3), st.integers(1, 2), st.integers(0, 3)
+    KernelWalk, st.integers(1, 12), st.integers(1, 3), st.integers(0, 3), st.integers(1, 2), st.integers(0, 3)
 )
 
 
@@ -60,7 +60,7 @@ def test_convolutions_agree_to_the_bit(loops, rows, columns, channels, kernels, 
     weights = Weights(numbers(random, np.prod(size), kind), *size, *groups)
     offsets = random.integers(-128, 129, (random.integers(1, 80), 8)).astype("i2") if kind == "i1" else 0
     fill = numbers(random, channels, kind) if seed % 2 else 3.0
-    sums = Convolution(pixels.swapaxes(1, 2), fill, offsets, weights, rows, columns, channels, depthwise)
+    sums = PendingSums(pixels.swapaxes(1, 2), fill, offsets, weights, rows, columns, channels, depthwise)
     shape = columns.outputs, rows.outputs, max((channels if depthwise else kernels) + int(random.integers(-3, 9)), 1)
     assume(kind == "i1" or np.prod(shape) * sums.depth <= native.SMALL_WORK)
     assert_same(loops, Calculation(sums, shape), "i4" if kind == "i1" else "f4")

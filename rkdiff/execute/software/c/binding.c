@@ -94,8 +94,8 @@ static int read_steps(Object *steps, Calculation *c)
     return 1;
 }
 
-/* The members of mac.Convolution, in their order. */
-static int read_convolution(Object *object, const Cube *target, Convolution *conv)
+/* The members of mac.PendingSums, in their order. */
+static int read_convolution(Object *object, const Cube *target, PendingSums *conv)
 {
     Object *weights = PyTuple_GetItem(object, 3);
     Weights *w = &conv->weights;
@@ -115,7 +115,7 @@ static int read_convolution(Object *object, const Cube *target, Convolution *con
 int calculate(Object *source, Object *steps, int integer, Object *target)
 {
     Calculation c;
-    Convolution conv;
+    PendingSums conv;
     Cube array;
     const int convolves = !PyObject_CheckBuffer(source);
     c.integer = integer;

@@ -10,7 +10,7 @@ enum Status { DONE, DECLINED, NO_MEMORY };
 
 typedef struct {
     Count outputs, taps, stride, dilation, padding;
-} Window;
+} KernelWalk;
 
 typedef struct {
     Cube values;
@@ -20,9 +20,9 @@ typedef struct {
 typedef struct {
     Cube pixels, fill, offsets;
     Weights weights;
-    Window rows, columns;
+    KernelWalk rows, columns;
     Count channels, depthwise;
-} Convolution;
+} PendingSums;
 
 /* Float pixels by row, column and channel: exactly those that the windows cover. */
 typedef struct {
@@ -30,10 +30,10 @@ typedef struct {
     Count height, width, channels;
 } Padded;
 
-static Count extent(Window w) { return (w.outputs - 1) * w.stride + (w.taps - 1) * w.dilation + 1; }
+static Count extent(KernelWalk w) { return (w.outputs - 1) * w.stride + (w.taps - 1) * w.dilation + 1; }
 
 /* Fill `lanes` channels of the padded input, at `to`, with those from `channel` on. Says whether all are finite. */
-static int pad(const Convolution *conv, Count channel, Count lanes, const Padded *padded, float *to)
+static int pad(const PendingSums *conv, Count channel, Count lanes, const Padded *padded, float *to)
 {
     const Cube *pixels = &conv->pixels;
     const Count step = padded->channels * 4, size = lanes * 4, left = MIN(conv->columns.padding, padded->width);
@@ -64,13 +64,13 @@ static int pad(const Convolution *conv, Count channel, Count lanes, const Padded
     return 1;
 }
 
-static Count tap_offset(const Convolution *conv, const Padded *padded, Count row, Count column)
+static Count tap_offset(const PendingSums *conv, const Padded *padded, Count row, Count column)
 {
     return (row * conv->rows.dilation * padded->width + column * conv->columns.dilation) * padded->channels;
 }
 
 /* Where the windows of a block's pixels begin. Those past its end get a window that is safe to read. */
-static void first_taps(const Convolution *conv, const Padded *padded, Part part, const float **restrict firsts)
+static void first_taps(const PendingSums *conv, const Padded *padded, Part part, const float **restrict firsts)
 {
     const Count width = conv->columns.outputs, step = conv->columns.stride * padded->channels;
     const Count row_step = conv->rows.stride * padded->width * padded->channels;
@@ -83,7 +83,7 @@ static void first_taps(const Convolution *conv, const Padded *padded, Part part,
 }
 
 /* How many products may be summed in a float. For integers, that is as many as stay exact. */
-static Count exact_run(const Convolution *conv)
+static Count exact_run(const PendingSums *conv)
 {
     if (conv->pixels.type >= FLOAT16) return INT64_MAX;
     const Count largest = (Count)1 << (8 * SIZES[conv->pixels.type] - 1);
@@ -96,7 +96,7 @@ static Count exact_run(const Convolution *conv)
 }
 
 /* The offsets of LANES kernels, or of LANES channels in depthwise mode, with zeros from `end` on. */
-static Floats offsets_from(const Convolution *conv, Count first, Count end)
+static Floats offsets_from(const PendingSums *conv, Count first, Count end)
 {
     Cube offsets = conv->offsets;
     Floats result;
@@ -107,7 +107,7 @@ static Floats offsets_from(const Convolution *conv, Count first, Count end)
 
 /* Depthwise */
 
-static void load_taps(const Convolution *conv, Count first, Floats *taps)
+static void load_taps(const PendingSums *conv, Count first, Floats *taps)
 {
     const Weights *w = &conv->weights;
     const Count count = w->height * w->width, size = SIZES[w->values.type], end = MIN(first + LANES, conv->channels);
@@ -126,7 +126,7 @@ static void load_taps(const Convolution *conv, Count first, Floats *taps)
     }
 }
 
-static int depthwise(Calculation *c, const Convolution *conv, Padded *padded)
+static int depthwise(Calculation *c, const PendingSums *conv, Padded *padded)
 {
     const Count taps = conv->rows.taps * conv->columns.taps, total = conv->rows.outputs * conv->columns.outputs;
     if (exact_run(conv) < taps) return DECLINED;
@@ -159,7 +159,7 @@ static int depthwise(Calculation *c, const Convolution *conv, Padded *padded)
 /* Direct */
 
 /* A panel holds `groups` vectors of kernels for each tap and channel. Fill one of them, from kernel `first` on. */
-static void fill_panel(const Convolution *conv, Count first, Count end, Floats *panel, Count groups)
+static void fill_panel(const PendingSums *conv, Count first, Count end, Floats *panel, Count groups)
 {
     const Weights *w = &conv->weights;
     const Count taps = w->height * w->width, size = SIZES[w->values.type], step = LANES * size;
@@ -192,7 +192,7 @@ static void fill_panel(const Convolution *conv, Count first, Count end, Floats *
 #define EACH_SUM UNROLLED for (int p = 0; p < TILE; p++) UNROLLED for (int g = 0; g < groups; g++)
 
 /* The sums of a panel for a block. With `run`, they are int32, to which float sums of that many products are added. */
-INLINE void sum_block(const Convolution *conv, const Padded *padded, const float *const *firsts, Count pixels,
+INLINE void sum_block(const PendingSums *conv, const Padded *padded, const float *const *firsts, Count pixels,
                       const Floats *panel, const int groups, Count run, Integers (*restrict totals)[BLOCK])
 {
     /* Without dilation, the taps of a row lie side by side. */
@@ -219,7 +219,7 @@ INLINE void sum_block(const Convolution *conv, const Padded *padded, const float
     }
 }
 
-static int direct(Calculation *c, const Convolution *conv, Padded *padded, Floats *panel)
+static int direct(Calculation *c, const PendingSums *conv, Padded *padded, Floats *panel)
 {
     const Count depth = conv->rows.taps * conv->columns.taps * conv->channels, exact = exact_run(conv);
     const Count total = conv->rows.outputs * conv->columns.outputs, run = exact < depth ? exact : 0;
@@ -247,7 +247,7 @@ static int direct(Calculation *c, const Convolution *conv, Padded *padded, Float
     return DONE;
 }
 
-static int calculate_from_convolution(Calculation *c, const Convolution *conv)
+static int calculate_from_convolution(Calculation *c, const PendingSums *conv)
 {
     Padded padded = {0, extent(conv->rows), extent(conv->columns), conv->depthwise ? LANES : conv->channels};
     const Count floats = (padded.height * padded.width * padded.channels + 15) & ~15;
