@@ -79,7 +79,8 @@ def _by_sign(values: NDArray[Any], expected: NDArray[Any], wrong: Mask) -> str:
 
 def _by_tile(wrong: Mask, tiles: Sequence[Box]) -> Iterator[tuple[int, str]]:
     parts = [wrong[window(box)] for box in tiles]
-    if len(parts) < 2:
+    # Tiles say nothing of wrong values that lie outside all of them.
+    if len(parts) < 2 or sum(map(np.count_nonzero, parts)) < np.count_nonzero(wrong):
         return
     right = np.array([not part.any() for part in parts])
     if right.any() and not right.all():

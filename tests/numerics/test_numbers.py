@@ -40,6 +40,13 @@ def test_the_pattern_is_named(values, pattern):
     assert sum(numbers.histogram.values()) == EXPECTED.size
 
 
+def test_tiles_are_not_named_when_values_outside_them_are_wrong_too():
+    values = EXPECTED + 1
+    values[0, 0, 0, 0] = EXPECTED[0, 0, 0, 0]
+    tiles = [(0, 0, 1, 0, 1, 0, 1), (0, 1, 1, 0, 1, 0, 1)]
+    assert check_numbers(values, EXPECTED, tiles=tiles).pattern == "wrong throughout"
+
+
 def test_a_value_that_was_never_written_is_wrong_even_if_it_agrees():
     numbers = check_numbers(EXPECTED, EXPECTED, unwritten=np.ones(EXPECTED.shape, bool))
     assert (numbers.pattern, numbers.wrong, numbers.unwritten) == ("never written", EXPECTED.size, EXPECTED.size)
