@@ -76,7 +76,7 @@ def _run_program(side: SidePlan, executor: Executor) -> Outcome:
     outcome = None
     if side.executable:
         outcome = executor.run(side.executable, replace(side.expectation, inputs=()), lints=False)
-        outcome = replace(outcome, remark=outcome.remark or "It ran on its own data.")
+        outcome = replace(outcome, remark=outcome.remark or "It ran on the data that it submitted.")
     if outcome is None or outcome.is_bad:
         by_values = judge_by_values(side.trace, executor, side.seeded, lints=False)
         if outcome is None or (by_values.matches and (by_values.caveat or not by_values.tiles)):

@@ -54,7 +54,9 @@ class Outcome:
     diagnosis: str = ""
     """A clause that says what a program did wrong, or in which layer of a network the fault lies."""
     on_host: bool = False
-    """The diagnosis lies in the program's own code, after its tasks have run."""
+    """The fault shows only in what the host makes of the tasks' results, so running them again cannot find it."""
+    odd_layout: str = ""
+    """A clause on a result that lies in memory where the host is unlikely to look for it."""
     by_layer: bool = False
     """Its outputs are further from the reference than one rounding explains, so each layer was checked instead."""
     tasks_only: bool = False

@@ -25,11 +25,22 @@ def troubles_of(letter: str, trace: Trace, outcome: Outcome, blame: Blame | None
         verb = "job fails" if outcome.error and not outcome.numbers else f"result {held}"
         sentences.append(f"{letter}'s {verb} on the {outcome.device}: {_explanation(trace, outcome, blame)}.")
     if trace.failure:
-        ending = f"{letter}'s program ended with {trace.failure.cause}"
-        if outcome.matches and not outcome.caveat:
-            ending += ", although its tasks compute every value, so look at what the host does with them"
-        sentences.append(f"{ending}.")
+        lead = "" if sentences else _lead_on_failure(outcome)
+        sentences.append(f"{letter}'s program ended with {trace.failure.cause}{lead}.")
     return " ".join(sentences)
+
+
+def _lead_on_failure(outcome: Outcome) -> str:
+    """Where to look when a program fails although no wrong value was found."""
+    if finding := next((finding for finding in outcome.findings if finding.is_error), None):
+        return f", and lint finds an error in {finding.field or finding.rule}: {finding.message.rstrip('.')}"
+    if outcome.odd_layout:
+        return f", and {outcome.odd_layout}"
+    if outcome.caveat:
+        return f", and its result was not checked: {outcome.caveat}"
+    if outcome.matches:
+        return ", although its tasks compute every value, so look at what the host does with them"
+    return ""
 
 
 def _explanation(trace: Trace, outcome: Outcome, blame: Blame | None) -> str:

@@ -43,6 +43,10 @@ def with_buffer_of(tile, other, role):
     return tile._replace(stream=replace(tile.stream, buffers=tuple(buffers)))
 
 
+def truncated(array):
+    return (array.astype(np.float16).view(np.uint16) & 0xFFE0).view(np.float16).astype(np.float32)
+
+
 def leaving(program, result, folder):
     np.save(folder / "output.npy", result)
     return with_left_outputs(program, folder, expectation_of(stream(NAME)), stream(NAME).tensors_of("output"))
@@ -100,6 +104,8 @@ def test_an_int8_program_is_judged_by_its_own_scales():
         ({"weights": np.zeros_like}, "its weights are all zero"),
         ({"input": lambda array: array[:, ::-1]}, "channels in reverse order"),
         ({"input": lambda array: array.reshape(1, 11, 9, 16).transpose(0, 3, 1, 2)}, "as if its array were NHWC"),
+        ({"input": truncated}, "its input is in the right place, but rounded more coarsely"),
+        ({"weights": truncated}, "its weights are in the right place, but rounded more coarsely"),
         ({"bias": np.zeros_like}, "the bias is missing or all zero"),
     ],
 )
@@ -146,7 +152,11 @@ def test_weights_in_place_of_the_input_are_named():
 def test_right_values_in_an_odd_place_are_not_called_right(field, value, only, tmp_path):
     parts = with_field(tiles(), field, value, only)
     assert judged(capture_of(parts))[0] == "unchecked"
-    assert judged(leaving(capture_of(parts), host_result(NAME, parts, tiles()), tmp_path))[0] == "wrong"
+    lead = SURF_ADD if field == SURF_ADD else "task 3 alone writes to another output address"
+    failed = replace(capture_of(parts), failure=Failure("exit 1"))
+    for program in failed, leaving(capture_of(parts), host_result(NAME, parts, tiles()), tmp_path):
+        status, sentence = judged(program)
+        assert (status, lead in sentence) == ("wrong", True), sentence
 
 
 def test_the_output_that_a_program_leaves_checks_the_host_too(tmp_path):

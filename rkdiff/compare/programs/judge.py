@@ -113,7 +113,7 @@ def with_left_output(outcome: Outcome, reference: ProgramReference) -> Outcome:
     name, numbers = _worst(judged)
     if outcome.error or (outcome.matches and numbers.correct):
         remark = "The output that it left is right too." if numbers.correct else ""
-        return replace(outcome, caveat="", remark=remark or outcome.remark, tasks_only=False)
+        return replace(outcome, caveat="", odd_layout="", remark=remark or outcome.remark, tasks_only=False)
     outputs = {
         tensor.name: Output(tensor, left, left, np.zeros(left.shape, bool))
         for tensor, left in zip(reference.outputs, reference.left, strict=True)
@@ -130,6 +130,9 @@ def with_left_output(outcome: Outcome, reference: ProgramReference) -> Outcome:
     )
     if numbers.correct:
         return replace(by_output, diagnosis="")
+    if outcome.matches and outcome.odd_layout:
+        fault = f"{outcome.odd_layout}, and in the output that it left {_as_clause(numbers)}"
+        return replace(by_output, diagnosis=fault, on_host=True)
     if outcome.matches:
         fault = (
             f"its tasks compute every value, but in the output that it left {_as_clause(numbers)}, "
@@ -204,7 +207,12 @@ def _judged(outcome: Outcome, assembly: Assembly, reference: ProgramReference) -
             f"Its tasks' results were placed by their values; to check how the host assembles them, {LEAVE_OUTPUT}."
         )
         remark = f"{remark} {repeats_remark(mosaics[name], nouns)}".strip()
-        return replace(outcome, caveat=_doubt(assembly), remark=remark, tasks_only=True)
+        rows, columns = assembly.mosaics[0].expected.shape[2:]
+        caveat = _other_results(assembly)
+        odd = odd_layout(assembly.view, assembly.results, rows, columns) if assembly.workload and not caveat else ""
+        if odd:
+            caveat = f"{odd}; if the host expects that, {LEAVE_OUTPUT}"
+        return replace(outcome, caveat=caveat, odd_layout=odd, remark=remark, tasks_only=True)
     if reference.ends_on_host:
         return replace(outcome, numbers=None, tiles=(), caveat=f"the host computes the model's output; {LEAVE_OUTPUT}")
     if assembly.unreadable:
@@ -213,7 +221,7 @@ def _judged(outcome: Outcome, assembly: Assembly, reference: ProgramReference) -
     return replace(outcome, diagnosis=diagnosis(assembly, mosaics[name]))
 
 
-def _doubt(assembly: Assembly) -> str:
+def _other_results(assembly: Assembly) -> str:
     """Every value is there. Tasks that give something else may still be what the host takes for the result."""
     others = [*assembly.strays, *assembly.unreadable]
     if assembly.workload is None:
@@ -221,9 +229,7 @@ def _doubt(assembly: Assembly) -> str:
         last = max(tile.task for mosaic in assembly.mosaics for tile in mosaic.right)
         others = [task for task in others if task > last]
     if not others:
-        rows, columns = assembly.mosaics[0].expected.shape[2:]
-        odd = assembly.workload and odd_layout(assembly.view, assembly.results, rows, columns)
-        return f"{odd}; if the host expects that, {LEAVE_OUTPUT}" if odd else ""
+        return ""
     return (
         f"it computes every value of the reference, and in {numbered('task', others)} something else; "
         f"pick one case with --submit, or {LEAVE_OUTPUT}"

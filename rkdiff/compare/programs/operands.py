@@ -23,6 +23,9 @@ _PLAIN_WEIGHTS = {"OIHW": (0, 1, 2, 3), "OHWI": (0, 2, 3, 1), "HWOI": (2, 3, 0, 
 _PLAIN_INPUTS = {"NCHW": (0, 1, 2, 3), "NHWC": (0, 2, 3, 1)}
 _INPUT_STEPS = 1.01
 """The fitted scale of an int8 input may round a value the other way."""
+_COARSE_SHARE = 1 / 8
+"""A float that lies this close to the seeded one has lost low bits, as on its way through a narrower type."""
+_COARSE = "in the right place, but rounded more coarsely than float16"
 
 
 class KernelRange(NamedTuple):
@@ -101,6 +104,10 @@ class OperandCheck:
             match = self._weights_match(stored, variant) if variant.shape[2:] == stored.shape[2:] else None
             if match and _covers(match, stored):
                 return f"the packing of its weights {change}"
+        if stored.dtype.kind == "f" and stored.shape[2:] == weights.shape[2:]:
+            near = self._weights_match(stored, weights, Volume(_by_tap(weights), _near(_by_tap(weights))))
+            if near and _covers(near, stored):
+                return f"its weights are {_COARSE}"
         blocks = f"the chip reads them in blocks of {kernel_group} kernels by {channel_group} channels"
         seeded = weights.astype(stored.dtype) if stored.dtype.kind == "f" else None
         if seeded is not None and (order := _plain_order(operand.memory, seeded, _PLAIN_WEIGHTS)):
@@ -144,6 +151,10 @@ class OperandCheck:
         for change, variant in variants.items():
             if (match := self._search(variant).find(cube)) and is_all_of(match, cube):
                 return f"its {name} is packed {change}"
+        if stored.dtype.kind == "f":
+            near = TensorSearch(stored, _near(stored), self._reference.arrangements).find(cube)
+            if near and is_all_of(near, cube):
+                return f"its {name} is {_COARSE}"
         if found and found.arrangement is BOXES and (part := _partial(found.match, self.nouns[1:])):
             if not found.match.values[~found.match.agrees].any():
                 return f"its {name} is not all copied in, or is read past its end: {part}, and the rest is zero"
@@ -179,6 +190,12 @@ def is_all_of(found: Found, cube: Array) -> bool:
 def _covers(match: Match, block: Array) -> bool:
     """A block that overlaps an array by only a corner may agree there by its packing alone."""
     return match.is_whole and 2 * match.values.size >= int(np.count_nonzero(block))
+
+
+def _near(operand: Array) -> Array:
+    """The tolerance within which a value counts as the operand's, coarsely rounded."""
+    magnitude = np.abs(operand, dtype=np.float32)
+    return np.asarray(_COARSE_SHARE * np.maximum(magnitude, np.finfo(np.float16).smallest_normal))
 
 
 def _misread(operand: Array, orders: Mapping[str, tuple[int, ...]]) -> Iterator[tuple[str, Array]]:
