@@ -54,6 +54,7 @@ PATTERNS = {
     "constants": lambda g, x: g.node("Add", pooled(g, g.node("Mul", pooled(g, x), noise(g, 16, 1, 1))), noise(g)),
     "batch norms": lambda g, x: normed(g, pooled(g, normed(g, g.conv(x, 16, 16)))),
     "slices": lambda g, x: g.slice(pooled(g, g.slice(pooled(g, x), 1, 3, 9)), 3, 2, 9),
+    "enlarged from padded planes": lambda g, x: g.resize(g.conv(x, 16, 16, 3, 4), 2),
     "rows joined": lambda g, x: g.node("Concat", x, g.node("Tanh", x), axis=2),
 }
 
