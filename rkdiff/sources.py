@@ -278,6 +278,7 @@ def _vendor_shape(shape: Name, version: str | None, options: SourceOptions) -> T
     if not options.model.config and (shipped := shipped_trace(shape, options.seed, chip, version)):
         return shipped
     from rkdiff.capture.vendor.compile import compile_shape
+    from rkdiff.capture.vendor.environment import NotInstalledError
 
     scales = None
     if options.scales:
@@ -288,9 +289,13 @@ def _vendor_shape(shape: Name, version: str | None, options: SourceOptions) -> T
         scales = Scales(
             {**{name: complete.tensors[name] for name in (*workload.inputs, *workload.outputs)}, **given.tensors}
         )
-    return _with_weight_scales(
-        compile_shape(shape, options.seed, _target(version, options).with_options(options.model), scales), scales
-    )
+    try:
+        trace = compile_shape(shape, options.seed, _target(version, options).with_options(options.model), scales)
+    except NotInstalledError as error:
+        if version or not chip_named(chip).modelled:
+            raise
+        raise RkdiffError(f"without open: before the name, which uses rkdiff's own generator, {error}") from None
+    return _with_weight_scales(trace, scales)
 
 
 def _with_weight_scales(trace: Trace, scales: Scales | None) -> Trace:

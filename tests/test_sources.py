@@ -35,6 +35,9 @@ def test_without_the_compiler_an_unshipped_shape_gives_the_command_to_run(rkdiff
     done = rkdiff("diff", "vendor@2.2.0:c8_h5_w5_oc9_k1", "open:c8_h5_w5_oc9_k1")
     assert done.status == 2
     assert done.err.rstrip().endswith("run: rkdiff vendor install 2.2.0")
+    done = rkdiff("run", "matmul_m32_k256_n128")
+    assert (done.status, "without open: before the name" in " ".join(done.err.split())) == (2, True)
+    assert rkdiff("run", "open:matmul_m32_k256_n128").status == 0
 
 
 def test_all_core_shapes_are_shipped_in_little_room(shared):
