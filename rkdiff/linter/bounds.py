@@ -10,9 +10,13 @@ from rkdiff.linter.checker import Checker, rounded_up
 from rkdiff.linter.finding import Rule
 from rkdiff.trace import Buffer, Trace
 
+_IOMMU_PAGE_BYTES = 4096
 _FAULT = "Expect an IOMMU fault, or the use of other data's memory."
 PAST_BUFFER = Rule("past-buffer", "error", _FAULT)
 _PADDING_PAST_BUFFER = PAST_BUFFER.as_note("They may overwrite what follows; a few vendor streams risk the same.")
+_PADDING_PAST_PAGE = PAST_BUFFER.as_warning(
+    "They may overwrite the next buffer or cause an IOMMU fault. One program that does this passes on a board."
+)
 _INTO_ALIGNMENT = PAST_BUFFER.as_note("It stays within the padding before the next buffer, as vendor streams do.")
 _INTO_NEIGHBOUR = PAST_BUFFER.as_warning("It reads another tensor's memory.")
 _ON_INTO_NEIGHBOUR = PAST_BUFFER.as_note("The read runs on into the next tensor, as it does in some vendor streams.")
@@ -54,11 +58,14 @@ def _check_access(view: Checker, access: Footprint) -> None:
     view.report(_INTO_ALIGNMENT, aligned, name, past_buffer)
     if access.padded_size is not None:
         padded = offsets + access.padded_size
-        view.report(
-            _PADDING_PAST_BUFFER, used & (ends <= sizes) & (padded > sizes), name,
-            lambda task: f"With its padding channels, the output needs a buffer of {padded[task]:,} bytes; "
-            f"{state.buffer_names[index[task]]} has {sizes[task]:,}.",
-        )  # fmt: skip
+        overruns = used & (ends <= sizes) & (padded > sizes)
+        unmapped = (room == 0) & (padded > rounded_up(sizes, _IOMMU_PAGE_BYTES))
+        for rule, where in (_PADDING_PAST_BUFFER, ~unmapped), (_PADDING_PAST_PAGE, unmapped):
+            view.report(
+                rule, overruns & where, name,
+                lambda task: f"With its padding channels, the output needs a buffer of {padded[task]:,} bytes; "
+                f"{state.buffer_names[index[task]]} has {sizes[task]:,}.",
+            )  # fmt: skip
     view.report(
         PAST_ADDRESS_SPACE, used & (bases + ends > space) & ((sizes == 0) | (ends <= sizes)), name,
         lambda task: f"The task {verb} up to address {bases[task] + ends[task]:#x}; it must stay below 4 GiB.",

@@ -33,7 +33,9 @@ def _check_stride(view: Checker, axis: str, size: str, side: str) -> None:
     span = view.span(axis)
     room = view[f"CNA_DATA_SIZE0.DATAIN_{size}"] + view[f"CNA_PAD_CON0.PAD_{side}"] - span
     steps = view[f"CORE_DATAOUT_SIZE_0.DATAOUT_{size}"] - 1
-    least = room // (steps + 1) + 1
+    # The width of packed pixels is loaded with their rows' padding, which no window needs to reach.
+    padding = np.where(view.packed & (axis == "X"), view.chip.atom_bytes - 1, 0)
+    least = np.maximum(room - padding, 0) // (steps + 1) + 1
     implied = least + (stride - least) % (most + 1)
     agreed = steps + 1 == view[f"DPU_DATA_CUBE_{size}.{size}"]
     fits_sizes = agreed & (steps > 0) & (implied * steps < room + span)

@@ -109,7 +109,7 @@ def _check_dma(view: Checker) -> None:
         return
     compare(name, channels, short)
     name = "CNA_FC_DATA_SIZE0.DMA_WIDTH"
-    # DATAIN_WIDTH may count columns of padding, which the DMA need not fetch.
+    # DATAIN_WIDTH and DATAIN_HEIGHT may count pixels that no window reaches, which the DMA need not fetch.
     steps = (view["CNA_DATA_SIZE2.DATAOUT_WIDTH"] - 1) * view["CNA_CONV_CON3.CONV_X_STRIDE"]
     enough = view[name] >= steps + view.span("X") - view["CNA_PAD_CON0.PAD_LEFT"]
     enough |= view.packed & (view[name] > 0) & (rounded_up(view[name], view.chip.atom_bytes) >= view[width])
@@ -117,7 +117,10 @@ def _check_dma(view: Checker) -> None:
     padded = view[name] == view[_STORED_WIDTH] if view.has(_STORED_WIDTH) else False
     compare(name, width, narrower & ~enough, (narrower & enough) | padded)
     name = "CNA_FC_DATA_SIZE0.DMA_HEIGHT"
-    compare(name, height, view[name] < view[height])
+    steps = (view["CORE_DATAOUT_SIZE_0.DATAOUT_HEIGHT"] - 1) * view["CNA_CONV_CON3.CONV_Y_STRIDE"]
+    enough = (view[name] >= steps + view.span("Y") - view["CNA_PAD_CON0.PAD_TOP"]) & view.off("CNA_CONV_CON1.DECONV")
+    shorter = view[name] < view[height]
+    compare(name, height, shorter & ~enough, shorter & enough)
 
 
 def _check_fetched_pixels(view: Checker, sure: Mask) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import rkdiff
 from rkdiff import linter
 from rkdiff.capture.vendor.compile import Target, compile_model
 from rkdiff.decode.edit import Edit, with_edits
@@ -78,6 +79,24 @@ def test_a_wrong_stride_to_a_plane_of_padding_channels():
 
 def test_the_dma_need_not_fetch_a_column_that_no_window_reaches():
     assert found(bare(edited(PLAIN, {"DATAIN_WIDTH": 10, "CON1.LINE_STRIDE": 40, "CON2.SURF_STRIDE": 50}))) == set()
+
+
+@pytest.mark.parametrize(("rows", "findings"), [(9, set()), (8, {("error", "dma-size")})])
+def test_the_dma_need_not_fetch_a_row_that_no_window_reaches(rows, findings):
+    assert found(bare(edited(PLAIN, {"DATAIN_HEIGHT": 12, "CON2.SURF_STRIDE": 72, "DMA_HEIGHT": rows}))) == findings
+
+
+@pytest.mark.parametrize("name", ["c4_h9_w2_oc4_k1_int8", "c1_h9_w4_oc8_k3_int8", "c3_h5_w3_oc8_k1_s2_int8"])
+def test_the_padding_of_a_narrow_packed_row_is_not_taken_for_a_long_stride(name):
+    assert found(healthy(f"open:{name}")) == set()
+
+
+def test_padding_channels_that_leave_the_outputs_pages():
+    trace = healthy("open:c16_h34_w34_oc16_k3_g16")
+    (output,) = (buffer for buffer in trace.buffers if buffer.role == "output")
+    tight = replace(output, size=16 * 32 * 32 * 2, arena="")
+    trace = replace(trace, buffers=tuple(tight if buffer is output else buffer for buffer in trace.buffers))
+    assert (found(trace), rkdiff.run(trace).status) == ({("warning", "past-buffer")}, "right")
 
 
 def test_int16_sums_come_in_groups_of_four_planes():

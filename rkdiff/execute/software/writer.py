@@ -55,7 +55,10 @@ def store(task: RunningTask, memory: NpuMemory, values: Calculation, dtype: DTyp
         # Each pixel brings only a part of a group, and the writer still steps from group to group.
         whole = np.resize(planes, (task.output_group, *planes.shape[1:]))
         return _store_planes(task, memory, _rearranged(task, whole), len(planes))
-    return _store_planes(task, memory, _rearranged(task, planes))
+    arranged = _rearranged(task, planes)
+    is_plain = task.convolves and arranged.shape == planes.shape
+    real = task.planes(task.output_channels, dtype.bits) if is_plain else None
+    return _store_planes(task, memory, arranged, real=real)
 
 
 def _plain_target(task: RunningTask, memory: NpuMemory, shape: tuple[int, ...], dtype: DType) -> Cube | None:
@@ -160,23 +163,30 @@ def _transposed(task: RunningTask, stream: Atoms) -> Atoms:
     return stream.view(element).reshape(-1, side, side).transpose(0, 2, 1).copy().view(stream.dtype)
 
 
-def _store_planes(task: RunningTask, memory: NpuMemory, planes: Atoms, present: int = 0) -> AccessError | None:
-    """`present` is the number of planes in each group that hold something, if not all do."""
+def _store_planes(
+    task: RunningTask, memory: NpuMemory, planes: Atoms, present: int = 0, real: int | None = None
+) -> AccessError | None:
+    """`present` is the number of planes in each group that hold something, if not all do.
+
+    The planes after the first `real` hold only padding channels. A program whose buffer has no room for them passes
+    on a board, so leaving them out is no error here. Lint warns of it.
+    """
     count, height, width = planes.shape
     walk = task.output_walk(count, height, width)
     groups, members, *plane = walk.loops
-    done, dropped = groups.count * members.count, None
+    done, whole_error, dropped = groups.count * members.count, None, None
     try:
         stored = replace(members, count=present or members.count)
         whole = planes[:done].reshape(-1, members.count, height, width)
         memory.view(task, Walk(walk.address, (groups, stored, *plane)))[:] = whole[:, : stored.count]
     except AccessError as error:
-        done, dropped = 0, error
+        done, whole_error = 0, error
     for index in range(done, count):
         step = task.output_plane_offset(index) * task.chip.atom_bytes
         jump = Loop(2, step, members.field if index < members.count else groups.field)
         try:
             memory.view(task, Walk(walk.address, (jump, *plane)))[1] = planes[index]
         except AccessError as error:
-            dropped = dropped or error
+            if real is None or index < real:
+                dropped = dropped or whole_error or error
     return dropped

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from rkdiff.execute.device import DroppedWriteError
 from rkdiff.hardware.chip import RK3588
 from rkdiff.hardware.dtype import BFLOAT16, FLOAT32, INT4, INT8, INT16, INT32, TF32
 from rkdiff.hardware.shipped_schemas import schema_of
@@ -40,6 +41,15 @@ def test_float32_output_skips_the_converter_and_fp16_output_does_not():
         changes = {"DPU_DATA_FORMAT.OUT_PRECISION": precision, "DPU_OUT_CVT_SCALE.OUT_CVT_SCALE": 0}
         runner.run((fields | changes, CONVOLUTION))
     assert [result[0] for result in results] == [8, 0]
+
+
+def test_planes_of_padding_channels_need_no_room_but_real_ones_do():
+    runner, ones, result = TaskRunner(), np.ones(8 * 16, np.float16), np.zeros(8, np.float16)
+    fields = convolution(runner.place(ones), runner.place(ones), runner.place(result), 8, 1, 16)
+    runner.run((fields | {"DPU_DATA_CUBE_CHANNEL.ORIG_CHANNEL": 8}, CONVOLUTION))
+    assert result.tolist() == [8] * 8
+    with pytest.raises(DroppedWriteError):
+        runner.run((fields | {"DPU_DATA_CUBE_CHANNEL.ORIG_CHANNEL": 9}, CONVOLUTION))
 
 
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (56, 32)], ids=["unwritten", "stale"])
