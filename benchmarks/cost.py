@@ -40,6 +40,11 @@ class OpFigures(NamedTuple):
 
     @property
     def npu_cycles_agree(self) -> bool:
+        return abs(self.cost.cycles_needed - self.npu_cycles) <= _CYCLES_ERROR * self.npu_cycles
+
+    @property
+    def all_tasks_agree(self) -> bool:
+        """The compiler's figure leaves out half-filled groups of kernels and the op's other tasks."""
         return abs(self.cost.compute_cycles - self.npu_cycles) <= _CYCLES_ERROR * self.npu_cycles
 
     @property
@@ -97,6 +102,7 @@ def _figures(name: str, ops: Sequence[OpFigures], has_goal: bool) -> Iterator[Fi
     timed = [op for op in ops if op.npu_cycles]
     measures = (
         (f"NPU cycles within {_CYCLES_ERROR:.0%}", [op.npu_cycles_agree for op in timed], _CYCLES_SHARE),
+        (f"cycles of all tasks within {_CYCLES_ERROR:.0%}", [op.all_tasks_agree for op in timed], 0),
         (f"traffic within {_BYTES_ERROR:.0%} of RW(KB)", [op.bytes_agree for op in ops], _BYTES_SHARE),
         (f"reads and writes within {_BYTES_ERROR:.0%} of DDR cycles", [op.memory_cycles_agree for op in timed], 0),
     )

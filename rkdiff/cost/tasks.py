@@ -46,6 +46,11 @@ def compute_cycles(view: TraceView) -> Amounts:
     return np.maximum(cycles, view.runs("PPU") * _product(view, "PPU_DATA_CUBE_IN_{0}.CUBE_IN_{0}") / rate)
 
 
+def needed_cycles(view: TraceView) -> Amounts:
+    """Only the convolutions, and with the kernels of an op in full groups, however its tasks divide them."""
+    return _convolution_cycles(view, full_groups=True)
+
+
 def transfers(view: TraceView) -> Iterator[Transfer]:
     """An operand that a task reuses from the convolution buffer is not fetched."""
     atom = view.chip.atom_bytes
@@ -82,7 +87,7 @@ def _kernel_positions(view: TraceView) -> Numbers:
     return view["CNA_WEIGHT_SIZE2.WEIGHT_WIDTH"] * view["CNA_WEIGHT_SIZE2.WEIGHT_HEIGHT"]
 
 
-def _convolution_cycles(view: TraceView) -> Amounts:
+def _convolution_cycles(view: TraceView, full_groups: bool = False) -> Amounts:
     """pixels * kernel positions * ceil(channels / 32) * ceil(kernels / 16), with the RK3588's numbers for fp16.
 
     The compiler rounds pixels up to whole stripes, and depthwise channels to what one cycle takes, once for each
@@ -101,7 +106,9 @@ def _convolution_cycles(view: TraceView) -> Amounts:
     steps = positions * np.ceil(view[_CHANNELS] / view.by_type("CNA_CONV_CON1.PROC_PRECISION", chip.channel_group))
     # A group of kernels cannot finish a pixel faster than the DPU takes its results.
     steps = np.maximum(steps, view.kernel_group / chip.dpu_elements_per_cycle)
-    direct = steps * np.ceil(view["CNA_WEIGHT_SIZE2.WEIGHT_KERNELS"] / view.kernel_group)
+    kernels = view["CNA_WEIGHT_SIZE2.WEIGHT_KERNELS"]
+    together = np.maximum(_group_sums(ops, kernels * share).round() if full_groups else kernels, 1)
+    direct = steps * np.ceil(together / view.kernel_group) * kernels / together
 
     channels = view[_CHANNELS] * view.depthwise
     all_channels = np.maximum(_group_sums(ops, channels * share), 1).round()

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from rkdiff.cost.tasks import Transfer, compute_cycles, transfers
+from rkdiff.cost.tasks import Transfer, compute_cycles, needed_cycles, transfers
 from rkdiff.decode.state import State
 from rkdiff.decode.view import Numbers, TraceView
 from rkdiff.hardware.chip import chip_named
@@ -30,6 +30,8 @@ class Cost:
     bytes_needed: int
     """What is read, with each byte counted once in an op and without the padding of weights, as in RW(KB)."""
     bytes_written: int
+    cycles_needed: int = 0
+    """For the convolutions alone, with each op's kernels in full groups, as in the compiler's NPU cycles."""
 
     def as_json(self) -> dict[str, int]:
         return asdict(self)
@@ -70,18 +72,19 @@ def _part_costs(trace: Trace, state: State | None) -> list[tuple[int | None, Cos
         return []
     view = TraceView(trace, state)
     cycles, moves = compute_cycles(view), [transfer for transfer in transfers(view) if transfer.moved.any()]
+    least = needed_cycles(view)
     parts: dict[tuple[int, int | None], list[int]] = {}
     keys = ((number, task.op) for number, job in enumerate(trace.jobs) for task in job.tasks)
     for row, key in enumerate(keys):
         parts.setdefault(key, []).append(row)
 
     def cost(rows: Numbers) -> Cost:
-        computing = round(np.bincount(view.cores[rows], cycles[rows]).max())
+        computing, convolving = (round(np.bincount(view.cores[rows], each[rows]).max()) for each in (cycles, least))
         written = round(sum(move.moved[rows].sum() for move in moves if move.is_write))
         read = round(sum(move.moved[rows].sum() for move in moves if not move.is_write))
         needed = round(sum(_needed_bytes(view, move, rows) for move in moves if not move.is_write))
         waiting = round((read + written) / view.chip.memory_bytes_per_cycle)
-        return Cost(max(computing, waiting), computing, waiting, read, needed, written)
+        return Cost(max(computing, waiting), computing, waiting, read, needed, written, convolving)
 
     return [(op, cost(np.array(rows))) for (_, op), rows in parts.items()]
 

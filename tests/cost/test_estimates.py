@@ -29,6 +29,12 @@ def test_reused_weights_are_not_read_again():
     assert fetching.bytes_needed == reusing.bytes_needed == (112 * 112 * 64 + 32 * 3 * 3 * 64) * 2
 
 
+def test_half_groups_of_kernels_take_twice_the_cycles_that_are_needed():
+    cost = stream_cost(healthy("open:c1232_h6_w6_oc32_k3_p1"))
+    assert cost.cycles_needed == 48 * 3 * 3 * 39 * 2
+    assert cost.compute_cycles == 2 * cost.cycles_needed
+
+
 def test_three_cores_share_the_computing():
     one, three = (stream_cost(healthy(TILED, cores)).compute_cycles for cores in (1, 3))
     assert three == pytest.approx(one / 3, rel=0.05)
