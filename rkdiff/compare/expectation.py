@@ -81,7 +81,9 @@ def expectation_of(trace: Trace, seed: int = 0, inputs: Arrays = ()) -> Expectat
 def _partial_sums(trace: Trace, output: Tensor) -> tuple[list[Tensor], list[float]]:
     """If an int8 sum is split between ops: the input of each, and the scales of the sums on the way."""
     tensors = {tensor.name: tensor for tensor in trace.tensors if len(tensor.shape) > 1}
+    # The parts are added by a convolution, or on the RK3576 also by ops of their own.
     addends = [name for op in trace.ops if op.type.startswith("ConvAdd") for name in op.inputs[-1:]]
+    addends += [name for op in trace.ops if op.type.startswith("Add") for name in op.inputs[:2]]
     # The RK3576's compiler converts some slices to fp16, and may then split them again.
     made_from = {op.inputs[0]: op.outputs for op in trace.ops if op.type in ("Split", "exDataConvert") and op.inputs}
 
@@ -96,7 +98,9 @@ def _partial_sums(trace: Trace, output: Tensor) -> tuple[list[Tensor], list[floa
     if not (addends and parts and any(output.scales[:1]) and {*addends, *parts} <= tensors.keys()):
         return [], []
     scales = sorted((scale for name in addends for scale in tensors[name].scales[:1]), reverse=True)
-    return [tensors[name] for name in parts], scales[: len(parts) - 1]
+    # A fused addition rounds one of its two operands, and an op of its own rounds both.
+    roundings = len(parts) - 1 + sum(op.type.startswith("Add") for op in trace.ops)
+    return [tensors[name] for name in parts], scales[:roundings]
 
 
 def _rescalings(trace: Trace) -> list[float]:

@@ -69,6 +69,18 @@ def test_halved_slices_are_right(name):
     assert faults_of(trace) == ([], "")
 
 
+@pytest.mark.parametrize("maker", ["open", "vendor"])
+def test_an_int8_sum_whose_parts_are_added_by_an_op_may_be_off_by_their_rounding(request, maker):
+    name = parse_name("c456_h10_w10_oc80_k5_s2_p2_bias_relu_int8")
+    if maker == "vendor":
+        request.getfixturevalue("vendor")
+    trace = (
+        compile_shape(name, target=Target("rk3576")).schedule() if maker == "vendor" else generate(name, chip=RK3576)
+    )
+    assert "AddRelu" in [op.type for op in trace.ops]
+    assert faults_of(trace) == ([], "")
+
+
 def test_the_rk3566_has_the_words_of_the_rk3568():
     first, second = (generate(parse_name(OPS[0]), chip=chip_named(name)) for name in ("rk3566", "rk3568"))
     assert (first.origin.chip, first.tasks) == ("rk3566", second.tasks)
