@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from contextlib import nullcontext
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -14,7 +13,7 @@ from rkdiff.cli import options
 from rkdiff.cli.capture import DriverName, StrictSync
 from rkdiff.errors import RkdiffError
 from rkdiff.hardware.chip import DEFAULT_CHIP
-from rkdiff.util.files import atomic_writer
+from rkdiff.util.files import write_atomically
 
 
 class GuestMachine(str, Enum):
@@ -80,9 +79,9 @@ def command(
         rocket_clock_hz=rocket_clock and rocket_clock * 1e6,
         rocket_batches=rocket_batches,
     )
-    with atomic_writer(report) if report else nullcontext() as file:
-        run = run_on_virtual_npu(context.obj, npu, timeout, guest.value if guest else None)
-        print_virtual_run(run)
-        if file:
-            file.write(virtual_run_json(run))
+    options.writable(report)
+    run = run_on_virtual_npu(context.obj, npu, timeout, guest.value if guest else None)
+    print_virtual_run(run)
+    if report:
+        write_atomically(report, virtual_run_json(run))
     raise typer.Exit(run.status)

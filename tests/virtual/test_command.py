@@ -172,7 +172,8 @@ def test_the_program_handles_ctrl_c_itself_and_keeps_the_npu(plan):
         (["--rknpu-version", "new", "--", "true"], "such as 0.9.8"),
         (["--cores", 4, "--", "true"], "the rk3588 has 3 cores"),
         (["--chip", "rv1106", "--", "true"], "there is no virtual rv1106"),
-        (["--report", "/no/such/folder/report", "--", "echo", "ran"], "No such file"),
+        (["--report", "/no/such/folder/report", "--", "echo", "ran"], "its folder does not exist"),
+        (["--report", "/dev/null", "--", "/no/such/program"], "rkdiff: /no/such/program: no such program"),
     ],
 )
 def test_mistakes_get_one_message(arguments, message, rkdiff):
