@@ -105,12 +105,21 @@ _ALLBILLY_EXCEPTIONS = {
     "driver's source reads `[2]` to `[4]`, and the repository's multicore.md reports a panic",
 }
 
+_ROCKET_EXCEPTIONS = {
+    "fc_data_bank_sweep_rocket": "Faulty on purpose: it tries the values of `FC_DATA_BANK` that break the result",
+    "uapi_submit_errpath_rocket": "Faulty on purpose: it submits jobs that the driver must refuse",
+    "uapi_bo_lifetime_rocket": "It submits an RK3576 stream to any chip, and checks only the kernel's log",
+    "resize_rocket": "Broken in the repository: it reads an unset size, unless built with "
+    "`-ftrivial-auto-var-init=zero`",
+}
+
 SUITES = {
     "mtx512": Suite("mtx512/rk3588-npu", "Meson's build folder", _mtx512),
     "rocket-userspace": Suite(
         "gregordinary/rocket-userspace, RK3588",
         "CMake's build folder",
         lambda build, _: ctest_tests(build, lambda name: "rk3576" not in name),
+        _ROCKET_EXCEPTIONS,
     ),
     "rocket-userspace-rk3576": Suite(
         "gregordinary/rocket-userspace, RK3576",
