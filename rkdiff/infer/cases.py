@@ -15,6 +15,7 @@ _DRAWS, _DRAWN_SAMPLES = 8, 12
 _PLAIN_SIZE = 13
 """A formula without cases up to this size is taken without looking for a smaller one that has cases."""
 _MOST_FITS = 400
+_FLAG_VALUES = 3
 
 
 class Conditions:
@@ -85,6 +86,10 @@ class _CaseSearch:
 
     def _draw(self, rows: Rows) -> None:
         """Fit formulas to a few samples at a time, of one mode, among those that no broad formula fits yet."""
+        # Few draws hold one value alone, so a flag's values are tried outright.
+        if len(values := np.unique(self.values[rows])) <= _FLAG_VALUES:
+            for value in values.tolist():
+                self.right.setdefault(Formula(value), self.values == value)
         modes = self.conditions.modes
         for mode in np.unique(modes[rows]):
             if not self._fitting_all(alike := rows[modes[rows] == mode]):

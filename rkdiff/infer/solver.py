@@ -24,6 +24,7 @@ _FIELD_COST, _UNEXPLAINED_BIT_COST = 3, 1000
 _SIMPLE = *quantities.QUANTITIES, *quantities.grouped_counts()
 _FEWEST_VALUES = 4
 _LONG_SIZE = 60
+_SIZE_OF_A_COUNT = 5
 _PLAIN_SIZE = 14
 """A formula up to this size is taken as it is, without asking whether its bits are two fields."""
 
@@ -104,9 +105,18 @@ class Solver:
             return [FittedBits(first, self.formula(register, first)), *self._divide(register, above)]
         whole = [FittedBits(place, formula := self.formula(register, place))]
         gap, cut = max(((pieces[n].low - pieces[n - 1].high - 1, n) for n in range(1, len(pieces))), default=(0, 0))
-        if not cut or (formula and not gap and formula.size <= _PLAIN_SIZE and formula.head != "*"):
+        stored = place.of(self.table.values(register)[self.table.rows(register)])
+        may_be_flags = len(np.unique(stored)) <= _FEWEST_VALUES
+        is_plain = formula and not gap and formula.size <= _PLAIN_SIZE and formula.head != "*"
+        if not cut or (is_plain and not may_be_flags):
             return whole
         parts = self._divide(register, pieces[:cut]) + self._divide(register, pieces[cut:])
+        # Arithmetic that happens to give a few values explains less than a condition for each bit.
+        are_flags = may_be_flags and all(part.formula and is_flag(part.formula) for part in parts)
+        if are_flags and formula and formula.size > _SIZE_OF_A_COUNT:
+            return parts
+        if is_plain:
+            return whole
         if gap and (formula is None or is_flag(formula)):
             return parts
         # The top bit of a number that has no formula may well follow one, and is no field for that.

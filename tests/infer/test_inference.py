@@ -42,6 +42,8 @@ def inferred(rule):
         ("min(ceil_div(c * w, 256), 9) << 8", [8]),
         ("2 * h + 1 if e == 1 else 77 if kh == h else ow", [0]),
         ("bias << 20 | (e == 1) << 21", [20, 21]),
+        ("(e == 1 and oc > 1) | (e == 2) << 1", [0, 1]),
+        ("(not relu) << 6 | bias << 9", [6, 9]),
     ],
 )
 def test_places_and_formulas_are_found(rule, lows):
