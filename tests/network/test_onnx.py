@@ -140,6 +140,21 @@ def test_clipping_inside_a_fused_op_is_not_a_defect(report):
     assert by_name(found)["matmul4"]["reason"].startswith("right on a calibration sample but not on this input")
 
 
+def test_a_norm_of_rows_that_quantisation_flattens_is_a_poor_scale(report):
+    """One outlier sets the input's step, as in a ViT, so that the other rows keep a single value that is not zero."""
+    graph, values = Graph(input=(1, 24, 256)), np.random.default_rng(0).uniform(-1, 1, (1, 24, 256))
+    values[0, 0] *= 400
+    values[0, 1:, 5] = 2
+    np.save("x.npy", values)
+    gain, bias = (graph.constant(graph.random.uniform(0.5, 1.5, 256)) for _ in range(2))
+    normal = graph.node("LayerNormalization", graph.node("Add", "input", "input"), gain, bias, axis=-1, epsilon=1e-5)
+    product = graph.node("MatMul", normal, graph.constant(graph.weights(256, 32)))
+    model = graph.finish(graph.node("Add", product, graph.constant(np.ones(32))), opset=17)
+    found = report("layers", model, "--int8", "--input", "x.npy")
+    assert found["first_defect"] is None
+    assert "right on an input that uses all levels" in found["layers"][-1]["reason"]
+
+
 def test_values_past_fp16_are_not_a_defect(report):
     graph = Graph(input=(1, 16, 4, 4))
     found = report("layers", graph.finish(graph.conv(graph.conv("input", 16, 16, gain=900), 16, 32, 3, 2, gain=900)))

@@ -70,13 +70,13 @@ class Graph:
         flat = self.node("Flatten", self.node("GlobalAveragePool", x))
         return self.node("Gemm", flat, self.constant(weights), self.constant(bias), transB=1)
 
-    def finish(self, *outputs):
+    def finish(self, *outputs, opset=13):
         def described(name, shape):
             return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
 
         inputs = [described(name, shape) for name, shape in self.inputs.items()]
         graph = helper.make_graph(self.nodes, "network", inputs, [described(n, None) for n in outputs], self.constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8)
         return onnx.shape_inference.infer_shapes(model, strict_mode=True).SerializeToString()
 
 

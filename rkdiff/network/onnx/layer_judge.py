@@ -22,7 +22,7 @@ from rkdiff.numerics.verdicts import Judgement, find_clipping
 from rkdiff.trace import Op
 from rkdiff.workload.inputs import Array, Arrays
 
-_ATTENTION, _MATMUL = "exSDPAttention", "exMatMul"
+_ATTENTION, _MATMUL, _NORM = "exSDPAttention", "exMatMul", "exNorm"
 _SHRINKING = (0.7, 0.4)
 """Without calibration samples, a layer is tried again on its input times these."""
 
@@ -42,6 +42,8 @@ class LayerRun:
     coarseness: float
     again: Callable[[Arrays], tuple[Arrays, Array] | None]
     """Runs the ops on other inputs. Gives those as the NPU held them and the result, or None if the ops stop."""
+    saturates_inside: bool = False
+    """An int8 tensor between the ops has values at its limits."""
 
 
 class JudgedLayer(NamedTuple):
@@ -90,6 +92,8 @@ class LayerJudge:
         """A fused op has scales inside it. Clipping there looks like a defect, except on an input that is in range."""
         if not run.match.scale and not run.coarseness and not any(match.scale for match in run.inputs.values()):
             return None
+        if coarse := self._norm_of_coarse_input(run):
+            return coarse
         if not self.calibration:
             for factor in _SHRINKING if len(run.part) > 1 else ():
                 smaller = {
@@ -106,6 +110,25 @@ class LayerJudge:
             if self._is_right_on(run, sample, self.tolerance):
                 return Judgement("clipped", f"right on a calibration sample but not on this input, where {excess}")
         return None
+
+    def _norm_of_coarse_input(self, run: LayerRun) -> Judgement | None:
+        """A norm magnifies a row that is left with one or two levels, far past what calibration saw in floats."""
+        match = next(iter(run.inputs.values()), None)
+        if not (match and match.scale and run.saturates_inside and any(op.type == _NORM for op in run.ops)):
+            return None
+        random = np.random.default_rng(0)
+        noise = {
+            name: random.uniform(*bounds_of(each), run.arriving[name].shape).astype(np.float32)
+            for name, each in run.inputs.items()
+            if each.scale
+        }
+        if not self._is_right_on(run, {**run.arriving, **noise}, self.tolerance):
+            return None
+        reason = (
+            f"its input's step of {match.scale:.4g} leaves some rows so few levels that their normalised values "
+            "pass a scale inside the layer; it is right on an input that uses all levels"
+        )
+        return Judgement("poor scale", reason, ruined=True)
 
     def computed(self, source: str, arriving: Arrays, rewrite: Rewrite | None = None) -> Array:
         if source in arriving or source not in self.reference.model.graph.producers:

@@ -73,6 +73,7 @@ class Survey:
     _stored: Arrays = field(default_factory=dict)
     _unused: Arrays = field(default_factory=dict)
     _coarseness: dict[str, float] = field(default_factory=dict)
+    _saturated: set[str] = field(default_factory=set)
     _closing: ExitStack = field(default_factory=ExitStack)
 
     @property
@@ -140,6 +141,10 @@ class Survey:
         tensor = session.tensor(name)
         if tensor.dtype == "int8" and tensor.scales:
             self._coarseness[name] = 1 / max(rms(session.read(name)) / tensor.scales[0], 1)
+            stored, limits = session.read_raw(name), np.iinfo(np.int8)
+            # Calibration itself puts the least and the largest value at the limits.
+            if np.count_nonzero((stored == limits.min) | (stored == limits.max)) > 2:
+                self._saturated.add(name)
 
     def _add_layer(self, name: str, outcome: Array | Obstacle | None, execution: Execution) -> TensorMatch | None:
         """Makes a layer that ends at this tensor, if the source model has the tensor too."""
@@ -158,7 +163,7 @@ class Survey:
             run = LayerRun(
                 match, [self.trace.ops[index] for index in stretch.ops], part, sources,
                 self._arriving(stretch, self._stored), match.decoded(outcome), min(coarseness, _MOST_COARSENESS),
-                partial(self._run_again, name, match, stretch),
+                partial(self._run_again, name, match, stretch), not self._saturated.isdisjoint(stretch.hidden),
             )  # fmt: skip
             layer = replace(layer, seconds=sum(execution.seconds.get(index, 0) for index in stretch.ops))
             if not self._judge(name, layer, stretch, run):
