@@ -260,8 +260,8 @@ def enlarging(source: FeatureMap, target: FeatureMap, height: int, factors: tupl
     why, row = f"one plane of {height}x{width} pixels, each row of which becomes {across}*{width} wide", across * width
     write_cube(settings, Cube(atom, atom, height, row, why, why, why), target, planes_at_once=down)
     read_cube(settings, Cube(0, source.chip.atom_channels(FLOAT16), height, width, why, why, why))
-    padding, why = _plane_gap(Cube(atom, atom, height, width, why, why, why), source, 1)
-    settings.set("DPU_RDMA_RDMA_SURF_NOTCH", why, SURF_NOTCH_ADDR=padding)
+    padding, why_padding = _plane_gap(Cube(atom, atom, height, width, why, why, why), source, 1)
+    settings.set("DPU_RDMA_RDMA_SURF_NOTCH", why_padding, SURF_NOTCH_ADDR=padding)
     settings.set("DPU_DST_SURF_STRIDE", f"the copies of a row are OW = {row} atoms apart", DST_SURF_STRIDE=row)
     gap = (down - 1) * row
     why = f"past the other copies of a row: ({down} - 1)*OW = {gap}"
