@@ -102,15 +102,27 @@ def test_a_borrowed_descriptor_needs_no_read_of_the_programs_mappings(
     assert 0 < max(sizes) <= 104
 
 
-def test_cached_memory_that_gdb_cannot_read(client, plan, tmp_path, as_on_a_board, monkeypatch):
-    copies, read_by_copy = [], Process._read_by_copy
-    monkeypatch.setattr(Process, "_read_by_copy", lambda *call: copies.append(call) or read_by_copy(*call))
-    monkeypatch.setenv("LD_PRELOAD", f"{plans.board_memory()}:{os.environ['LD_PRELOAD']}")
-    trace = capture(client("rknpu"), virtual=None)
-    if trace.failure and trace.failure.cause == "exit 77":
-        pytest.skip("this kernel has no memfd_secret")
+def test_cached_memory_that_gdb_cannot_read(emulation, client, plan, tmp_path, monkeypatch):
+    """The program is a board's, since gdb before 14 cannot call a function on an x86 processor with AMX."""
+    refused, read_directly = [], Process._read_directly
+
+    def read_as_on_a_board(process, address, target):
+        with open(f"/proc/{process.pid}/maps") as maps:
+            spans = [line.split()[0].split("-") for line in maps if "memfd:cached" in line]
+        if any(int(low, 16) <= address < int(high, 16) for low, high in spans):
+            refused.append(address)
+            return False
+        return read_directly(process, address, target)
+
+    monkeypatch.setattr(Process, "_read_directly", read_as_on_a_board)
+    with VirtualNpu(["rknpu"]) as npu:
+        variables = npu.environment("aarch64")
+        variables["LD_PRELOAD"] = f"{plans.board_memory('aarch64')}:{variables['LD_PRELOAD']}"
+        emulator = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+        emulator += [word for name, value in variables.items() for word in ("-E", f"{name}={value}")]
+        trace = capture([*emulator, *client("rknpu", machine="aarch64")], virtual=None)
     check(trace, plan, tmp_path)
-    assert copies
+    assert refused
 
 
 @pytest.mark.parametrize("driver", ["rknpu", "rocket"])

@@ -1,17 +1,15 @@
-/* Preloaded in front of the virtual NPU, this makes rknpu's buffers behave as on a board: neither gdb nor /proc can
- * read the program's mappings, and the CPU and the device see each other's writes only after MEM_SYNC. */
+/* Preloaded in front of the virtual NPU, this makes rknpu's buffers behave as on a board: the CPU and the device see
+ * each other's writes only after MEM_SYNC. The CPU's side is a file named "cached", by which a test can tell it. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MEM_CREATE = 0xc0306442, MEM_SYNC = 0xc0206445, MEMFD_SECRET = 447 };
+enum { MEM_CREATE = 0xc0306442, MEM_SYNC = 0xc0206445 };
 
 static struct { uint64_t object; void *cpu, *device; size_t size; } buffers[64];
 static int count;
@@ -22,14 +20,12 @@ void *mmap(void *address, size_t size, int access, int flags, int fd, off_t offs
     void *mapped = next(address, size, access, flags, fd, offset);
     if (!(flags & MAP_SHARED) || !count || buffers[count - 1].cpu)
         return mapped;
-    int secret = syscall(MEMFD_SECRET, 0);
-    if (secret < 0 || ftruncate(secret, size)) {
-        perror("memfd_secret");
-        exit(77);
-    }
+    int cached = memfd_create("cached", 0);
+    if (cached < 0 || ftruncate(cached, size))
+        abort();
     buffers[count - 1].device = mapped;
     buffers[count - 1].size = size;
-    return buffers[count - 1].cpu = next(NULL, size, access, MAP_SHARED, secret, 0);
+    return buffers[count - 1].cpu = next(NULL, size, access, MAP_SHARED, cached, 0);
 }
 
 int ioctl(int fd, unsigned long request, ...)

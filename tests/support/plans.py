@@ -29,8 +29,8 @@ def stand_in_runtime(machine=None):
     return build_c(FOLDER / "npu_client.c", machine, (*_LIBRARY, "-DRUNTIME"))
 
 
-def board_memory():
-    return build_c(FOLDER / "board_memory.c", None, (*_LIBRARY, "-ldl"))
+def board_memory(machine):
+    return build_c(FOLDER / "board_memory.c", machine, (*_LIBRARY, "-ldl"))
 
 
 class Plan(NamedTuple):
