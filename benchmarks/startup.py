@@ -1,4 +1,4 @@
-"""The README's first command against starting Python with numpy."""
+"""The README's first command against starting Python with numpy, and against `--peer release=CHECKOUT`."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,25 +16,48 @@ from benchmarks.harness import Figure, Options
 
 SHAPE = "conv2d_cc_b1_c3_h224_w224_oc32_wic3_k3x3_g1"
 GOAL = 3
+CHECKOUT = Path(__file__).resolve().parents[1]
 
 
 def measure(options: Options) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        diff = [str(Path(sys.executable).with_name("rkdiff")), "diff", SHAPE, "--html", f"{folder}/report.html"]
-        commands = [[sys.executable, "-c", "import numpy"], [*diff, "--no-run"], diff]
-        # In turns, so that a busy moment slows all alike. The first turn warms the caches.
-        turns = [[_seconds(command) for command in commands] for _ in range(3 if options.quick else 22)][1:]
-    numpy, decoded, executed = map(statistics.median, zip(*turns, strict=True))
-    for name, seconds in (("with --no-run", decoded), ("executing both streams", executed)):
-        value = f"{seconds * 1000:.0f} ms, {seconds / numpy:.1f} times"
-        baseline = f"`import numpy`: {numpy * 1000:.0f} ms"
-        yield Figure(f"`diff SHAPE --html`, {name}", value, baseline, f"at most {GOAL} times", seconds <= GOAL * numpy)
+        diff = ["-m", "rkdiff", "diff", SHAPE, "--html", f"{folder}/report.html"]
+        commands = {
+            "numpy": (["-c", "import numpy"], CHECKOUT),
+            "with --no-run": ([*diff, "--no-run"], CHECKOUT),
+            "executing both streams": (diff, CHECKOUT),
+        }
+        if "release" in options.peers:
+            commands["release"] = diff, options.peers["release"]
+        for method, seconds in ("wall time", _wall_seconds), ("CPU time on one thread", _cpu_seconds):
+            # In turns, so that a busy moment slows all alike. The first turn warms the caches.
+            turns = [[seconds(*each) for each in commands.values()] for _ in range(3 if options.quick else 22)][1:]
+            times = dict(zip(commands, map(statistics.median, zip(*turns, strict=True)), strict=True))
+            numpy = times.pop("numpy")
+            for name, time_ in times.items():
+                yield Figure(
+                    f"`diff SHAPE --html`, {name}: {method}",
+                    f"{time_ * 1000:.0f} ms, {time_ / numpy:.1f} times",
+                    f"`import numpy`: {numpy * 1000:.0f} ms",
+                    *(("", None) if name == "release" else (f"at most {GOAL} times", time_ <= GOAL * numpy)),
+                )
 
 
-def _seconds(command: list[str]) -> float:
-    """CPU time on one thread. Idle BLAS threads would add the same spinning to both sides, and flatter the ratio."""
+def _run(arguments: list[str], folder: Path, **variables: str) -> None:
+    command = [sys.executable, *arguments]
+    subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL, env=os.environ | variables)
+
+
+def _wall_seconds(arguments: list[str], folder: Path) -> float:
+    start = time.perf_counter()
+    _run(arguments, folder)
+    return time.perf_counter() - start
+
+
+def _cpu_seconds(arguments: list[str], folder: Path) -> float:
+    """Idle BLAS threads would add the same spinning to both sides, and flatter the ratio."""
     start = _children_seconds()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env={**os.environ, "OPENBLAS_NUM_THREADS": "1"})
+    _run(arguments, folder, OPENBLAS_NUM_THREADS="1")
     return _children_seconds() - start
 
 
