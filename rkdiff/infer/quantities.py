@@ -71,6 +71,7 @@ def conditions() -> list[Formula]:
     found = [apply("==", size, number) for size in sizes for number in (1, 2, 3, 4)]
     found += [apply(">", size, number) for size in sizes for number in _POWERS_OF_TWO]
     found += [apply(">", padding, 0) for padding in (pt, pl, pb, pr, pt + pb, pl + pr, pt + pl + pb + pr)]
+    found += [apply("<", Formula(point), 0) for point in ZERO_POINTS]
     for related in ((*down, h + pt, h + pt + pb), (*across, w + pl, w + pl + pr), (c, oc, g)):
         found += [apply("==", *pair) for pair in combinations(related, 2)]
         found += [apply("<", *pair) for pair in permutations(related, 2)]

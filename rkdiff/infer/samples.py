@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
-from rkdiff.capture.vendor.compile import Target, compile_shape
+from rkdiff.capture.vendor.compile import Target, build_shape, trace_of
 from rkdiff.capture.vendor.environment import python_of
 from rkdiff.decode.family import register_state
 from rkdiff.decode.state import NO_BUFFER
@@ -94,8 +95,11 @@ class CompiledSamples:
 
     def _sample(self, shape: Shape, seed: int) -> ConvolutionSample | None:
         self._built()
+        # Seeded inputs are centred on 0. Their zero points would be 0 or -1, which too many formulas fit.
+        offset = random.Random(f"{shape} {seed}").uniform(-1, 1) if shape.int8 else 0
         try:
-            return sample_of(shape, compile_shape(shape, seed, self._target).schedule(), self._schema)
+            build = build_shape(shape, seed, self._target, input_offset=offset)
+            return sample_of(shape, trace_of(build, self._target).schedule(), self._schema)
         except RkdiffError as error:  # The compiler crashes on a few shapes.
             self._last_failure = str(error)
             return None
