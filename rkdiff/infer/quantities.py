@@ -21,12 +21,13 @@ _reach_h, _reach_w = named("reach_h", (oh - 1) * s + _span_h - pt), named("reach
 _rows, _columns = named("rows", apply("min", h, _reach_h)), named("columns", apply("min", w, _reach_w))
 _stepped_h = named("stepped_h", oh * s - pt)
 _pixels = named("pixels", oh * ow)
+_padding_byte = named("padding_byte", apply("%", Formula(ZERO_POINTS[0]), 256))
 
 COUNTS = c, oc, w, h, ow, oh, _pixels, _rows, _columns
 """The quantities that hardware handles in groups, and so rounds or divides."""
 QUANTITIES = (
     *COUNTS, kh, kw, s, d, pt, pl, pb, pr, e, g, _span_h, _span_w, _reach_h, _reach_w, _stepped_h,
-    *map(Formula, ZERO_POINTS),
+    *map(Formula, ZERO_POINTS), _padding_byte,
 )  # fmt: skip
 _POWERS_OF_TWO = 2, 4, 8, 16, 32, 64
 
