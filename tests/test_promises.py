@@ -42,7 +42,7 @@ REPORTS = {
     "layers": ["layers", "MODEL"],
     "reduce": ["reduce", "MODEL", "-o", "small.onnx"],
     "vendor list": ["vendor", "list"],
-    "infer": ["infer", "DATAIN_HEIGHT", "--samples", "10"],
+    "infer": ["infer", "CNA_DATA_SIZE0", "CNA_DATA_SIZE1", "CNA_PAD_CON0", "--samples", "10"],
 }
 NEED_VENDOR = {"layers", "reduce", "vendor list", "infer"}
 
