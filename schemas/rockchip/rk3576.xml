@@ -180,8 +180,10 @@
       <doc>The compiler writes the model's means there. For other packed pixels it writes the zero point.</doc>
     </bitfield>
   </reg32>
-  <reg32 offset="0x1074" name="PAD_CON3" brief="Padding of packed pixels.">
-    <bitfield name="VALUE" low="0" high="31" brief="Not known. The compiler writes 0, except in a linear int8 Resize."/>
+  <reg32 offset="0x1074" name="DW_OFFSET" brief="What is added to int8 depthwise weights that are stored as one kernel.">
+    <bitfield name="DW_OFFSET_0" low="0" high="7"
+        brief="For even channels, from -127 to 128. Inferred from the vendor's linear Resize, where both bytes are 0x80."/>
+    <bitfield name="DW_OFFSET_1" low="8" high="15" brief="The same for odd channels."/>
   </reg32>
   <reg32 offset="0x1078" name="FC_DATA_SIZE0">
     <bitfield name="DMA_HEIGHT" low="0" high="15" add="1"

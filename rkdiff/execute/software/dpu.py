@@ -24,6 +24,7 @@ _CHANNELS = "DPU_DATA_CUBE_CHANNEL.CHANNEL"
 _REAL_CHANNELS = "DPU_DATA_CUBE_CHANNEL.ORIG_CHANNEL"
 _CORE_CHANNELS = "CORE_DATAOUT_SIZE_1.DATAOUT_CHANNEL"
 _OPERAND_SIZE = "DPU_RDMA_RDMA_ERDMA_CFG.ERDMA_DATA_SIZE"
+_EW_MUL_BYPASS = "DPU_EW_CFG.EW_MUL_BYPASS"
 _STORED_TYPES = (INT8, INT16, INT32, FLOAT16, BFLOAT16, FLOAT32)
 _OPERAND_LANES = 8
 _SHIFT_BYPASS = {"BS": "DPU_BS_MUL_CFG.BS_SHIFT_BYPASS", "BN": "DPU_BN_CFG.BN_SHIFT_BYPASS"}
@@ -133,6 +134,8 @@ class _Stages:
             if not self._task["DPU_EW_CFG.EW_OP_BYPASS"]:
                 self._combine()
             self._limit("EW", "ALU")
+            if self._task.has(_EW_MUL_BYPASS):
+                self._multiply_after_alu()
             self._limit("EW", "MUL")
             self._rectify("EW")
         self._convert(output)
@@ -228,6 +231,15 @@ class _Stages:
         if name == "DIVIDE" and self._values.integer:
             task.refuse("DPU_EW_CFG.EW_ALU_ALGO", "for integers")
         self._values.apply(name, *(() if name in UNARY else (self._second_operand(),)))
+
+    def _multiply_after_alu(self) -> None:
+        """Where the ALU and the multiplier each have a bypass, both can work. The vendor's Sqrt halves a sum so."""
+        task = self._task
+        if task[_EW_MUL_BYPASS] or task["DPU_EW_CFG.EW_ALU_BYPASS"]:
+            return
+        if self._values.integer or task["DPU_EW_CFG.EW_MUL_SRC"] or not task.holds("DPU_EW_CFG.EW_OP_TYPE", "ALU"):
+            task.refuse(_EW_MUL_BYPASS, "with the ALU, unless it multiplies floats by a constant")
+        self._values.apply("MULTIPLY", float(task.constant("DPU_EW_OP_VALUE_0.EW_OPERAND_0", self._narrow)))
 
     def _second_operand(self) -> Cube:
         task, (height, width, channels) = self._task, self._values.shape

@@ -103,8 +103,8 @@ def kernels(task: RunningTask, memory: NpuMemory, cbuf: ConvolutionBuffer, dtype
     count = 1 if task.depthwise else task.positive(_KERNELS)
     if task.folds_columns:
         return _unfolded(_stored(task, memory, cbuf, dtype, count, height, 1), width, task.chip)
-    if task.chip.paired_depthwise_weights and task.depthwise and dtype is INT8 and task[_KERNELS] == 2:
-        return _summed(_stored(task, memory, cbuf, dtype, 2, height, width), task.chip)
+    if task.chip.paired_depthwise_weights and task.depthwise and dtype is INT8:
+        return _summed(task, _stored(task, memory, cbuf, dtype, 2 if task[_KERNELS] == 2 else 1, height, width))
     return _weights(_stored(task, memory, cbuf, dtype, count, height, width), task.chip)
 
 
@@ -114,14 +114,20 @@ def _unfolded(stored: Kernels, width: int, chip: Chip) -> Weights:
     return Weights(rows.ravel(), stored.number, stored.height, width, _CONVERTER_CHANNELS, 1, _CONVERTER_CHANNELS)
 
 
-def _summed(stored: Kernels, chip: Chip) -> Weights:
-    """Two depthwise kernels alternate every two channels, and act as their sum.
+def _summed(task: RunningTask, stored: Kernels) -> Weights:
+    """Depthwise weights plus their offsets, which are in a register or in a second kernel.
 
-    The second is the weight offset, and reaches from -127 to 128: the vendor's mean adds 0x80 to 127 to make 255.
+    Two kernels alternate every two channels. An offset reaches from -127 to 128: the vendor's mean adds 0x80 to 127
+    to make 255.
     """
-    halves = np.frombuffer(stored.content, np.int8).reshape(-1, 2, 2)
-    sums = np.subtract(halves[:, 0], -halves[:, 1], dtype=np.int16)
-    return _weights(stored, chip)._replace(values=sums.ravel(), number=1)
+    values = np.frombuffer(stored.content, np.int8)
+    if stored.number == 2:
+        weights, offsets = values.reshape(-1, 2, 2).swapaxes(0, 1)
+    else:
+        shared = np.array([task.constant(f"CNA_DW_OFFSET.DW_OFFSET_{n}", INT8) for n in range(2)], np.int8)
+        weights, offsets = values, np.resize(shared, len(values))
+    sums = np.subtract(weights, -offsets, dtype=np.int16)
+    return _weights(stored, task.chip)._replace(values=sums.ravel(), number=1)
 
 
 def _stored(

@@ -46,6 +46,8 @@ MODELS = {
     "the last atom is cut by bytes": ("rk3576", "flatten", True, "DPU_FEATURE_MODE_CFG.LAST_ATOM_BYTES"),
     "atoms are dealt and transposed": ("rk3576", "transpose to nhwc", False, "DPU_BS_OW_CFG.TP_MODE"),
     "atoms fill planes in turn": ("rk3576", "attention of odd size", False, "DPU_EW_CVT_OFFSET_VALUE.RUN_COUNT"),
+    "a sum is then multiplied": ("rk3576", "sqrt", False, "DPU_EW_OP_VALUE_0.EW_OPERAND_0"),
+    "a register offsets depthwise weights": ("rk3576", "resize linear", True, "CNA_DW_OFFSET.DW_OFFSET_0"),
     "the DPU feeds the PPU": ("rk3568", "sigmoid", False, "PPU_DATA_FORMAT.DPU_FLYIN"),
     "only the multipliers know bfloat16": ("rk3568", "layer norm", False, "CMAC_MISC_CFG.PROC_PRECISION"),
 }
