@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import subprocess
 import sys
@@ -10,8 +9,10 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.harness import Figure, Options
+from rkdiff.capture.vendor import cache
 from rkdiff.capture.vendor.environment import DEFAULT_VERSION, python_of
 from rkdiff.workload import random_shapes
 
@@ -28,7 +29,8 @@ def measure(options: Options) -> Iterator[Figure]:
             subprocess.run(command, env={**os.environ, "XDG_CACHE_HOME": folder}, stdout=subprocess.DEVNULL)
             seconds = time.perf_counter() - start
             builds = list(Path(folder, "rkdiff", "builds").iterdir())
-            own = sum(json.loads(build.read_bytes().partition(b"\n")[0])["seconds"] for build in builds)
+            with patch.dict(os.environ, XDG_CACHE_HOME=folder):
+                own = sum(build.seconds for path in builds if (build := cache.fetch(path.name)))
         yield Figure(
             f"Cold sweep of {len(shapes)} random shapes, {jobs} of {cores} cores",
             f"{seconds:.1f} s, {seconds / own:.2f} times",
