@@ -101,6 +101,7 @@ _ALLBILLY_EXCEPTIONS = {
     "test/test_pool.py": "Broken in the repository: it imports a module that has moved",
     "experimental/multicore_gemm.py": "Broken in the repository: it unpacks four values from three",
     "examples/kernel_6_18/conv_draft.py": "Broken in the repository: a draft whose tasks have no start word",
+    "examples/conv_gemm.py": "Too slow: it prints its matrices for over ten minutes. Its checks pass until then",
     "experimental/pool_multicore.py": "Unsettled: for three cores it fills `subcore_task[0]` to `[2]`, while the "
     "driver's source reads `[2]` to `[4]`, and the repository's multicore.md reports a panic",
 }
