@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import atexit
-import multiprocessing
 import os
 import signal
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from itertools import islice
+from multiprocessing.context import SpawnContext
+from multiprocessing.synchronize import RLock
 from multiprocessing.util import Finalize
 
 from pebble import ProcessExpired, ProcessPool
@@ -19,6 +20,17 @@ from rkdiff.util.signals import exit_on_termination
 from rkdiff.workload.names import Name
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+class _LockKeepingContext(SpawnContext):
+    """Pebble drops its locks before it stops its workers. One that is still starting would fail to open them."""
+
+    def __init__(self) -> None:
+        self._locks: list[RLock] = []
+
+    def RLock(self) -> RLock:
+        self._locks.append(super().RLock())
+        return self._locks[-1]
 
 
 def rows_of(shapes: Mapping[Name, str], plan: SweepPlan, jobs: int) -> Iterator[Row]:
@@ -45,7 +57,7 @@ def _pool(jobs: int) -> Iterator[ProcessPool]:
     # numpy reads these when a worker imports it, which is before the worker runs any code of ours.
     added = _ONE_THREAD.keys() - os.environ.keys()
     os.environ.update({name: _ONE_THREAD[name] for name in added})
-    pool = ProcessPool(jobs, initializer=_start_worker, context=multiprocessing.get_context("spawn"))
+    pool = ProcessPool(jobs, initializer=_start_worker, context=_LockKeepingContext())
     try:
         yield pool
     finally:

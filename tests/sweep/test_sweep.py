@@ -12,6 +12,7 @@ from rkdiff.sources import SourceOptions, open_source
 from rkdiff.sweep.baseline import parse_baseline, regressions
 from rkdiff.sweep.journal import Journal
 from rkdiff.sweep.rows import SweepPlan, failed_row
+from rkdiff.sweep.workers import _pool
 from rkdiff.trace.storage import save_trace
 from rkdiff.workload.shape import Shape
 
@@ -89,6 +90,14 @@ def test_raw_bits_are_exported_for_a_chip_without_a_generator(vendor, rkdiff, tm
     assert (done.status, "Nothing was compared" in done.out, {task["side"] for task in tasks}) == (0, True, {"a"})
     assert "11" in [task["0x102c[26:16]"] for task in tasks]
     assert rkdiff(*line, "--run").status == 2
+
+
+def test_a_worker_that_is_still_starting_when_the_sweep_ends_says_nothing(monkeypatch, capfd):
+    # Each worker gets the time to start, and to find the pool closed, before it is stopped.
+    monkeypatch.setattr("pebble.pool.process.stop_process", lambda worker: (worker.join(5), worker.kill()))
+    with _pool(1) as pool:
+        assert pool.active
+    assert capfd.readouterr().err == ""
 
 
 def test_an_interrupted_sweep_carries_on_from_its_whole_lines(rkdiff, listed):
