@@ -8,10 +8,13 @@ import math
 
 import numpy as np
 import onnx
-import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 
 from rkdiff.execute.runner import run_trace
+
+# It has no wheel for the newest Python. Whatever imports this module is then skipped.
+onnxruntime = pytest.importorskip("onnxruntime")
 
 
 class Graph:
