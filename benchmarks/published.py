@@ -18,9 +18,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.harness import Figure, Options, Unavailable
+from benchmarks.harness import CHECKOUT, Figure, Options, Unavailable
 
-CHECKOUT = Path(__file__).resolve().parents[1]
 _TIMED_MODEL = "yolov8n"
 
 

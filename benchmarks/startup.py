@@ -12,11 +12,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Figure, Options
+from benchmarks.harness import CHECKOUT, Figure, Options
 
 SHAPE = "conv2d_cc_b1_c3_h224_w224_oc32_wic3_k3x3_g1"
 GOAL = 3
-CHECKOUT = Path(__file__).resolve().parents[1]
 
 
 def measure(options: Options) -> Iterator[Figure]:
@@ -34,13 +33,11 @@ def measure(options: Options) -> Iterator[Figure]:
             turns = [[seconds(*each) for each in commands.values()] for _ in range(3 if options.quick else 22)][1:]
             times = dict(zip(commands, map(statistics.median, zip(*turns, strict=True)), strict=True))
             numpy = times.pop("numpy")
-            for name, time_ in times.items():
-                yield Figure(
-                    f"`diff SHAPE --html`, {name}: {method}",
-                    f"{time_ * 1000:.0f} ms, {time_ / numpy:.1f} times",
-                    f"`import numpy`: {numpy * 1000:.0f} ms",
-                    *(("", None) if name == "release" else (f"at most {GOAL} times", time_ <= GOAL * numpy)),
-                )
+            baseline = f"`import numpy`: {numpy * 1000:.0f} ms"
+            for name, taken in times.items():
+                value = f"{taken * 1000:.0f} ms, {taken / numpy:.1f} times"
+                goal, met = ("", None) if name == "release" else (f"at most {GOAL} times", taken <= GOAL * numpy)
+                yield Figure(f"`diff SHAPE --html`, {name}: {method}", value, baseline, goal, met)
 
 
 def _run(arguments: list[str], folder: Path, **variables: str) -> None:

@@ -22,15 +22,14 @@ def measure(options: Options) -> Iterator[Figure]:
     shapes = dict.fromkeys(random_shapes.log_uniform(10 if options.quick else 400, options.seed))
     cores = len(os.sched_getaffinity(0))
     for jobs in dict.fromkeys((cores, 1)):
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, XDG_CACHE_HOME=folder):
             Path(folder, "shapes.txt").write_text("\n".join(map(str, shapes)))
             command = [sys.executable, "-m", "rkdiff", "sweep", f"{folder}/shapes.txt", "--json", "-j", str(jobs)]
             start = time.perf_counter()
-            subprocess.run(command, env={**os.environ, "XDG_CACHE_HOME": folder}, stdout=subprocess.DEVNULL)
+            subprocess.run(command, stdout=subprocess.DEVNULL)
             seconds = time.perf_counter() - start
             builds = list(Path(folder, "rkdiff", "builds").iterdir())
-            with patch.dict(os.environ, XDG_CACHE_HOME=folder):
-                own = sum(build.seconds for path in builds if (build := cache.fetch(path.name)))
+            own = sum(build.seconds for path in builds if (build := cache.fetch(path.name)))
         yield Figure(
             f"Cold sweep of {len(shapes)} random shapes, {jobs} of {cores} cores",
             f"{seconds:.1f} s, {seconds / own:.2f} times",

@@ -51,13 +51,15 @@ def _drawn(draw: random.Random) -> Shape:
     kernel = draw.choice([(1, 1), (3, 3), (draw.randint(1, 7), draw.randint(1, 7)), (size(1, 7), size(1, 7))])
     top, left, bottom, right = (draw.randrange(side) for side in kernel * 2) if draw.random() < 0.6 else (0,) * 4
     dilation = draw.choice([1, 1, 1, 2, 3])
-    # An input about as small as a window takes other paths through a compiler, so such inputs are made common.
-    height, width = (
-        max(draw.choice([side, (side - 1) * dilation + 1]) - draw.choice([0, before, before + after]), 1)
-        if draw.random() < 0.25
-        else size(1, 160) if draw.random() < 0.5 else size(8, 80)
-        for side, before, after in zip(kernel, (top, left), (bottom, right), strict=True)
-    )  # fmt: skip
+
+    def extent(side: int, before: int, after: int) -> int:
+        # An input about as small as a window takes other paths through a compiler, so such inputs are made common.
+        if draw.random() < 0.25:
+            window = draw.choice([side, (side - 1) * dilation + 1])
+            return max(window - draw.choice([0, before, before + after]), 1)
+        return size(1, 160) if draw.random() < 0.5 else size(8, 80)
+
+    height, width = extent(kernel[0], top, bottom), extent(kernel[1], left, right)
     if draw.random() < 0.25:  # An input that fills several banks of the convolution buffer.
         height = min(draw.randrange(_MOST_INPUT_BYTES) // (2 * max(channels, 16) * width) + 1, 500)
     return Shape(

@@ -134,8 +134,7 @@ class _Stages:
             if not self._task["DPU_EW_CFG.EW_OP_BYPASS"]:
                 self._combine()
             self._limit("EW", "ALU")
-            if self._task.has(_EW_MUL_BYPASS):
-                self._multiply_after_alu()
+            self._multiply_after_alu()
             self._limit("EW", "MUL")
             self._rectify("EW")
         self._convert(output)
@@ -235,7 +234,7 @@ class _Stages:
     def _multiply_after_alu(self) -> None:
         """Where the ALU and the multiplier each have a bypass, both can work. The vendor's Sqrt halves a sum so."""
         task = self._task
-        if task[_EW_MUL_BYPASS] or task["DPU_EW_CFG.EW_ALU_BYPASS"]:
+        if not task.has(_EW_MUL_BYPASS) or task[_EW_MUL_BYPASS] or task["DPU_EW_CFG.EW_ALU_BYPASS"]:
             return
         if self._values.integer or task["DPU_EW_CFG.EW_MUL_SRC"] or not task.holds("DPU_EW_CFG.EW_OP_TYPE", "ALU"):
             task.refuse(_EW_MUL_BYPASS, "with the ALU, unless it multiplies floats by a constant")
