@@ -29,7 +29,8 @@ from rkdiff.layout.quantise import scales_of
 from rkdiff.trace import Trace
 from rkdiff.trace.storage import save_trace
 from rkdiff.virtual.device import VirtualNpu
-from rkdiff.workload.inputs import InputSpec, Pixels, read_inputs
+from rkdiff.workload.input_spec import InputSpec, Pixels
+from rkdiff.workload.inputs import read_inputs
 from rkdiff.workload.named_op import KINDS
 from rkdiff.workload.random_shapes import named_ops
 from tests.support import emitting, networks

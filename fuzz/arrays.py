@@ -14,7 +14,8 @@ from rkdiff.compare.expectation import operands_of
 from rkdiff.compare.programs.folder import with_left_outputs
 from rkdiff.emit.generate import generate
 from rkdiff.errors import RkdiffError
-from rkdiff.workload.inputs import InputSpec, read_inputs
+from rkdiff.workload.input_spec import InputSpec
+from rkdiff.workload.inputs import read_inputs
 from rkdiff.workload.shape import Shape
 
 _SHAPE = "c3_h4_w4_oc3_k1"

@@ -9,7 +9,7 @@ from fuzz.mutations import in_text
 from rkdiff.capture.vendor.model_options import ModelOptions
 from rkdiff.capture.vendor.settings import by_step, need_quantising, read_settings
 from rkdiff.errors import RkdiffError
-from rkdiff.workload.inputs import InputSpec
+from rkdiff.workload.input_spec import InputSpec
 
 _YAML = b"""# From the toolkit
 custom_quantize_layers:

@@ -19,7 +19,8 @@ from rkdiff.layout.quantise import Scales, read_scales, scales_of
 from rkdiff.trace import Trace
 from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
-from rkdiff.workload.inputs import InputSpec, read_inputs
+from rkdiff.workload.input_spec import InputSpec
+from rkdiff.workload.inputs import read_inputs
 from rkdiff.workload.names import Name, looks_like_name, parse_name, workload_named
 
 if TYPE_CHECKING:

@@ -45,7 +45,7 @@ def _model_options(
     ] = None,
 ) -> "ModelOptions":
     from rkdiff.capture.vendor.model_options import ModelOptions
-    from rkdiff.workload.inputs import Pixels
+    from rkdiff.workload.input_spec import Pixels
 
     toolkit: dict[str, Any] = {}
     if config or settings:

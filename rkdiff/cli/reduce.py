@@ -58,7 +58,7 @@ def command(
     from rkdiff.network.opening import open_comparison
     from rkdiff.network.reduce import Reduction, reduce_model
     from rkdiff.report.reduction import print_reduction
-    from rkdiff.workload.inputs import write_arrays
+    from rkdiff.workload.input_arrays import write_arrays
 
     if match is not None and not check_command:
         raise RkdiffError("--match needs a command after --")

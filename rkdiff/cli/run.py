@@ -20,7 +20,7 @@ from rkdiff.report.runs import print_runs, runs_json
 from rkdiff.sources import SourceOptions, check_source, expectation_for, open_source
 from rkdiff.trace import Trace
 from rkdiff.util.files import write_atomically
-from rkdiff.workload import inputs
+from rkdiff.workload.input_arrays import write_arrays
 
 
 @with_model_options()
@@ -95,7 +95,7 @@ def _write_output(path: Path, outcome: Outcome) -> None:
     if not results:
         raise RkdiffError(f"{path}: not written: the source does not say how its output lies in memory")
     if path.suffix == ".npz" or len(results) > 1:
-        inputs.write_arrays(path, results)
+        write_arrays(path, results)
     else:
         content = io.BytesIO()
         np.save(content, next(iter(results.values())))

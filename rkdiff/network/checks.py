@@ -17,7 +17,7 @@ from rkdiff.network.graph import SourceGraph
 from rkdiff.network.results import Layer
 from rkdiff.util.child_process import Workspace, ending
 from rkdiff.util.files import naming
-from rkdiff.workload.inputs import write_arrays
+from rkdiff.workload.input_arrays import write_arrays
 
 _CANNOT_TELL = 125
 """As for `git bisect run`."""

@@ -10,7 +10,7 @@ from rkdiff.network.graph import Model
 from rkdiff.network.results import LayersReport
 from rkdiff.numerics.deviation import Deviation
 from rkdiff.trace import Trace
-from rkdiff.workload.inputs import Arrays
+from rkdiff.workload.input_spec import Arrays
 
 Progress = Callable[[int, int], None]
 """Told how many steps are done, and of how many."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-from rkdiff.workload.inputs import Arrays, InputSpec
+from rkdiff.workload.input_spec import Arrays, InputSpec
 
 
 @dataclass(frozen=True)

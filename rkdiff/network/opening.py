@@ -17,7 +17,8 @@ from rkdiff.network.comparison import ModelComparison
 from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE
 from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
-from rkdiff.workload.inputs import Arrays, read_samples
+from rkdiff.workload.input_spec import Arrays
+from rkdiff.workload.inputs import read_samples
 
 DEFAULT_SECONDS = 120.0
 Samples = Mapping[str, Arrays]

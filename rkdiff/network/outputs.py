@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rkdiff.network.comparison import ModelComparison, Progress, unwatched
 from rkdiff.network.results import LayersReport, OutputResult
 from rkdiff.numerics.deviation import Deviation
-from rkdiff.workload.inputs import Arrays
+from rkdiff.workload.input_spec import Arrays
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from rkdiff.network.checks import Check, Symptom, built_in
 from rkdiff.network.comparison import ModelComparison, UnrunnableModelError
 from rkdiff.network.graph import SourceGraph, SourceNode
 from rkdiff.util.ddmin import Part, smallest_failing
-from rkdiff.workload.inputs import Arrays
+from rkdiff.workload.input_spec import Arrays
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ from rkdiff.program.capture import capture_program
 from rkdiff.trace import Trace
 from rkdiff.util.c_compiler import build_c
 from rkdiff.util.files import write_atomically
-from rkdiff.workload.inputs import InputSpec, read_inputs
+from rkdiff.workload.input_spec import InputSpec
+from rkdiff.workload.inputs import read_inputs
 
 _RUNNER = Path(__file__).with_name("runner.c")
 

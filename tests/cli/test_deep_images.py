@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from rkdiff.workload.inputs import InputSpec, read_inputs
+from rkdiff.workload.input_spec import InputSpec
+from rkdiff.workload.inputs import read_inputs
 
 Image = pytest.importorskip("PIL.Image")
 GREYS = np.arange(96, dtype=np.uint8).reshape(8, 12) * 2

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from rkdiff.errors import RkdiffError
-from rkdiff.workload.inputs import InputSpec, Pixels, read_calibration, read_inputs, write_arrays
+from rkdiff.workload.input_arrays import write_arrays
+from rkdiff.workload.input_spec import InputSpec, Pixels
+from rkdiff.workload.inputs import read_calibration, read_inputs
 
 PICTURE = InputSpec("picture", (1, 3, 4, 6))
 MASK = InputSpec("in/mask:0", (1, 5))

@@ -9,7 +9,7 @@ from rkdiff.numerics.deviation import Deviation, measure
 from rkdiff.numerics.slices import Slice, concatenated
 from rkdiff.numerics.tolerance import Allowance, fp16_step, rms
 from rkdiff.numerics.verdicts import Judgement, find_defect, find_poor_scale, rounding
-from rkdiff.workload.inputs import Array, Arrays
+from rkdiff.workload.input_spec import Array, Arrays
 
 # Delegates may run a float model in fp16, where the rounding of every operand adds up.
 _ULPS_PER_STEP = 8

@@ -16,7 +16,7 @@ from rkdiff.network.litert.survey import DelegateSurvey
 from rkdiff.network.results import Fault, Layer, LayersReport
 from rkdiff.numerics.deviation import Deviation
 from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE
-from rkdiff.workload.inputs import Arrays
+from rkdiff.workload.input_spec import Arrays
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from rkdiff.capture.tflite import TfliteTensor, read_tflite
 from rkdiff.errors import RkdiffError
 from rkdiff.network.graph import SourceGraph, SourceNode, unique_names
 from rkdiff.util import limits
-from rkdiff.workload.inputs import Array, Arrays, InputSpec
+from rkdiff.workload.input_spec import Array, Arrays, InputSpec
 
 _LEFT_OUT = -1
 

@@ -17,7 +17,7 @@ from rkdiff.network.litert.backtrace import readable_frames
 from rkdiff.network.results import Clue, Fault
 from rkdiff.util.child_process import ChildFailed, ChildProcess, ending
 from rkdiff.virtual.device import VirtualNpu
-from rkdiff.workload.inputs import Array
+from rkdiff.workload.input_spec import Array
 
 _LOG_LINES = 40
 _LOG_BYTES = 64 * 1024

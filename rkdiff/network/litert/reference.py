@@ -9,7 +9,7 @@ from rkdiff.errors import RkdiffError
 from rkdiff.network.litert.model import LitertModel
 from rkdiff.network.litert.process import LitertRuntime
 from rkdiff.network.results import Fault
-from rkdiff.workload.inputs import Arrays
+from rkdiff.workload.input_spec import Arrays
 
 
 @dataclass(frozen=True)

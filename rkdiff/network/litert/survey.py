@@ -20,7 +20,7 @@ from rkdiff.network.litert.reference import LitertReference
 from rkdiff.network.results import Fault, Layer
 from rkdiff.numerics.deviation import Deviation
 from rkdiff.numerics.verdicts import Judgement
-from rkdiff.workload.inputs import Arrays
+from rkdiff.workload.input_spec import Arrays
 
 _ONLY_AFTER_OTHERS = "right on its own, but after the ops before it"
 

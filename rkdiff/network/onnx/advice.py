@@ -20,7 +20,7 @@ from rkdiff.network.results import Advice, Layer, LayersReport
 from rkdiff.numerics.tolerance import absolute_errors, rms
 from rkdiff.trace import Trace
 from rkdiff.util.files import write_atomically
-from rkdiff.workload.inputs import Arrays
+from rkdiff.workload.input_spec import Arrays
 
 FLOAT_SHARE = 0.2
 """The most of the quantised layers that the advice moves to fp16."""

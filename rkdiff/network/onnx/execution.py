@@ -11,7 +11,7 @@ import numpy as np
 from rkdiff.execute.device import ExecutionError, UnsupportedModeError
 from rkdiff.execute.session import CannotExecute, Session
 from rkdiff.layout import features
-from rkdiff.workload.inputs import Array
+from rkdiff.workload.input_spec import Array
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from onnx import helper
 
 from rkdiff.network.onnx.model import attributes_of
 from rkdiff.network.onnx.reference import OnnxReference
-from rkdiff.workload.inputs import Array, Arrays
+from rkdiff.workload.input_spec import Array, Arrays
 
 LEAST_EXP = 2.0**-14
 """The smallest entry of the table from which a softmax reads exp(x - max)."""

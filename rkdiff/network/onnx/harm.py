@@ -10,7 +10,7 @@ from rkdiff.errors import RkdiffError
 from rkdiff.network.onnx.reference import OnnxReference
 from rkdiff.numerics.slices import Slice, concatenated
 from rkdiff.numerics.tolerance import absolute_errors, fp16_step, peak, rms
-from rkdiff.workload.inputs import Array, Arrays
+from rkdiff.workload.input_spec import Array, Arrays
 
 RUINOUS = 1e6
 """The cost of an error that makes an output NaN or infinite, or that the reference cannot run on at all."""

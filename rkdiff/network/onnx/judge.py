@@ -19,7 +19,7 @@ from rkdiff.numerics.slices import Slice
 from rkdiff.numerics.tolerance import FP16_LIMIT, Allowance, absolute_errors, fp16_step, past_fp16, peak, rms
 from rkdiff.numerics.verdicts import Judgement, find_clipping, find_defect, find_poor_scale, rounding
 from rkdiff.util.halves import narrow, widen
-from rkdiff.workload.inputs import Array
+from rkdiff.workload.input_spec import Array
 
 _SPREAD = 4
 """The compiler folds and rounds weights in its own way, so its noise may be a few times ours."""

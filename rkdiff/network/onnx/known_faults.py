@@ -17,7 +17,7 @@ from rkdiff.network.onnx.reference import OnnxReference
 from rkdiff.network.onnx.tables import activation_in
 from rkdiff.numerics.tolerance import FP16_LIMIT, rms
 from rkdiff.trace import Op, Tensor, Trace
-from rkdiff.workload.inputs import Array
+from rkdiff.workload.input_spec import Array
 
 _EXPLAINS = 3
 """A supposed cause has to make the error this many times smaller."""

@@ -20,7 +20,7 @@ from rkdiff.numerics.deviation import Deviation
 from rkdiff.numerics.tolerance import FP16_LIMIT, peak
 from rkdiff.numerics.verdicts import Judgement, find_clipping
 from rkdiff.trace import Op
-from rkdiff.workload.inputs import Array, Arrays
+from rkdiff.workload.input_spec import Array, Arrays
 
 _ATTENTION, _MATMUL, _NORM = "exSDPAttention", "exMatMul", "exNorm"
 _SHRINKING = (0.7, 0.4)

@@ -25,7 +25,7 @@ from rkdiff.numerics.deviation import Deviation, measure
 from rkdiff.numerics.verdicts import DEFAULT_TOLERANCE, Judgement
 from rkdiff.trace import Trace
 from rkdiff.util.phrases import counted
-from rkdiff.workload.inputs import Arrays
+from rkdiff.workload.input_spec import Arrays
 
 _FAR_WORSE = 3
 _PER_INPUT_SETTINGS = ("mean_values", "std_values", "quant_img_RGB2BGR", "dynamic_input", "inputs_yuv_fmt")

@@ -14,7 +14,7 @@ from rkdiff.execute import values as coding
 from rkdiff.network.graph import SourceGraph
 from rkdiff.numerics.tolerance import absolute_errors, rms
 from rkdiff.trace import Tensor, Trace
-from rkdiff.workload.inputs import Array, Arrays
+from rkdiff.workload.input_spec import Array, Arrays
 
 # What the compiler appends to a tensor's name when it changes the shape, the order of axes or the type.
 _SUFFIX = re.compile(r"(-rs|_rs[IO]?|_mm|_tp|_sw|_sdpa|__float16|__int8|__int16|#\d+)$")

@@ -14,7 +14,7 @@ from rkdiff.capture.vendor.model_options import ModelOptions
 from rkdiff.capture.vendor.source_model import Shapes, open_model, read_by
 from rkdiff.errors import RkdiffError
 from rkdiff.network.graph import SourceGraph, SourceNode, unique_names
-from rkdiff.workload.inputs import Array, Arrays, InputSpec
+from rkdiff.workload.input_spec import Array, Arrays, InputSpec
 
 Rewrite = Callable[[onnx.NodeProto, Array], Array]
 """Gives new values for a float constant that a node reads."""

@@ -13,7 +13,7 @@ import onnxruntime
 
 from rkdiff.network.comparison import UnrunnableModelError
 from rkdiff.network.onnx.model import OnnxModel, Rewrite
-from rkdiff.workload.inputs import Array, Arrays
+from rkdiff.workload.input_spec import Array, Arrays
 
 _SILENT = 4
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")

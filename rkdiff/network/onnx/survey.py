@@ -24,7 +24,7 @@ from rkdiff.numerics.deviation import measure
 from rkdiff.numerics.tolerance import rms
 from rkdiff.numerics.verdicts import Judgement
 from rkdiff.trace import Trace
-from rkdiff.workload.inputs import Array, Arrays
+from rkdiff.workload.input_spec import Array, Arrays
 
 # A fused layer is named after the first of these that it has, and otherwise after its last node.
 _LEADING = ("Conv", "ConvTranspose", "Gemm", "MatMul", "LSTM", "GRU", "Softmax", "MaxPool", "AveragePool", "Resize")

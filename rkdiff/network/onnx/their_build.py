@@ -17,7 +17,7 @@ from rkdiff.network.onnx.matching import source_name
 from rkdiff.trace import Tensor, Trace
 from rkdiff.util.downloads import reject_failed_download
 from rkdiff.util.files import naming, read_bytes
-from rkdiff.workload.inputs import InputSpec, Normalisation
+from rkdiff.workload.input_spec import InputSpec, Normalisation
 
 
 def open_with_build(
