@@ -168,7 +168,7 @@ def finding(layer: Layer) -> str:
     harm = (
         ""
         if layer.cost is None
-        else ". It ruins an output"
+        else ". In an output, or a part of one, its error is larger than the signal"
         if layer.cost > 1
         else f". It costs the outputs {cost(layer)}"
     )

@@ -169,6 +169,16 @@ def test_a_mask_ruins_the_scale_of_an_int8_attention_and_that_is_no_defect(repor
     assert "the scores and any mask share one int8 scale, whose step is about 39" in attention["reason"]
 
 
+def test_a_tables_error_in_scores_near_zero_is_not_said_to_ruin_them(rkdiff, tmp_path):
+    graph = Graph(input=(1, 16, 8, 8))
+    model = tmp_path / "scores.onnx"
+    model.write_bytes(graph.finish(graph.node("Sigmoid", graph.node("Add", "input", graph.constant(-9)))))
+    done = rkdiff("layers", model)
+    words = " ".join(done.out.split())
+    assert done.status == 0 and "approximation:" in words
+    assert "its error is larger than the signal" in words and "ruins" not in words
+
+
 def test_small_probabilities_that_an_int8_matmul_rounds_again_are_no_defect(report):
     odds = np.exp(normal(1, 1, 512, 40))
     odds /= odds.sum(axis=2, keepdims=True)
